@@ -1,0 +1,143 @@
+package connector
+
+import (
+	"errors"
+
+	"github.com/eventflux-go/eventflux/clock"
+	"github.com/eventflux-go/eventflux/option"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Format is an extension that turns bytes into columns, and columns into bytes. Its functions run
+// before anything connects, and report mistakes in options as [option.Error].
+type Format struct {
+	Name          string
+	Doc           string
+	SourceOptions option.Spec
+	SinkOptions   option.Spec
+	// Envelopes lists those that the format can write besides [Plain].
+	Envelopes []Envelope
+	Decoding  func(DecodeConfig) (Decoding, error)
+	Encoding  func(EncodeConfig) (Encoding, error)
+}
+
+// DecodeConfig describes the rows that a source should yield.
+type DecodeConfig struct {
+	Stream
+	// Messages says that the transport carries separate messages, not files.
+	Messages bool
+	// MaxDepth is the deepest nesting that a record may have.
+	MaxDepth int
+}
+
+// Decoding is a format made ready for one source. It is safe for concurrent use.
+type Decoding interface {
+	// Sniff examines the start of a file or message, after any byte-order mark. It returns what it
+	// learnt and the length of the preamble, such as a header row, that comes before the first record.
+	// If head is too short to tell and is not final, it returns [ErrShortHead]. A lone whole record on a
+	// pipe must be enough. Any other error means that the input cannot be read at all.
+	Sniff(head []byte, final bool) (layout Layout, preamble int, err error)
+	// NewDecoder returns a decoder that treats column i as needs[i] says.
+	NewDecoder(needs []Need) Decoder
+}
+
+// ErrShortHead is how [Decoding.Sniff] asks for more bytes.
+var ErrShortHead = errors.New("the start of the input is incomplete")
+
+// Layout is how one input arranges its records. It never changes, and only its format looks inside.
+type Layout interface {
+	// NewFramer returns a framer that stands between two records, which may be any two.
+	NewFramer() Framer
+}
+
+// Framer finds where records end. It works on one goroutine ahead of the decoders, so it looks at as
+// few bytes as it can.
+type Framer interface {
+	// Frame returns the length of the longest prefix of data that is whole records. The next call's
+	// data starts where that prefix ends, so the framer may remember how far it has looked. The end of
+	// the input is not its concern: whatever is left then goes to a decoder.
+	Frame(data []byte) int
+	// Skip finds the end of a record that has outgrown the limit. It gets all of the record so far,
+	// and then each further piece, until it returns the offset in that piece just past the record. It
+	// returns -1 until then.
+	Skip(piece []byte) int
+}
+
+// Need says when a column's values are wanted. It never changes which records are rejected: a value
+// that does not fit its column is an error even if no query reads it.
+type Need uint8
+
+// The needs.
+const (
+	NeedNever Need = iota // no query reads the column
+	NeedLater             // read only from rows that pass the filter; see [Decoder.Complete]
+	NeedNow               // read from every row
+)
+
+// Decoder decodes records, a batch at a time. It reuses its memory, and is not safe for concurrent use.
+type Decoder interface {
+	// Decode reads up to limit records from the front of data, which is followed by [Padding]. It
+	// consumes at least one byte and changes none. The result, whose strings may point into data, lasts
+	// until the next call.
+	Decode(data []byte, layout Layout, limit int) *Decoded
+	// Complete fills the given rows of the last result's [NeedLater] columns, unless Decode did.
+	Complete(sel []int32)
+}
+
+// Decoded is the result of one [Decoder.Decode].
+type Decoded struct {
+	// Batch has a row for each record, and selects those that were not rejected. Blank lines are not
+	// records.
+	vec.Batch
+	// Spans locates each row's record in the data, without its line end.
+	Spans []Span
+	// Rejects lists the bad records, each once, in order.
+	Rejects []Reject
+	// Consumed is the number of bytes read, and Lines the number of line ends among them.
+	Consumed, Lines int
+}
+
+// Span is a range of bytes.
+type Span struct{ Start, End int32 }
+
+// Reject is a record that gave no row.
+type Reject struct {
+	Row int32
+	// Malformed tells a record that breaks the format's grammar from one that does not fit the schema.
+	Malformed bool
+	// Cause must not point into the data.
+	Cause error
+}
+
+// Envelope is how a sink wraps rows.
+type Envelope string
+
+// The envelopes.
+const (
+	Plain    Envelope = "plain"    // each row as it is
+	Debezium Envelope = "debezium" // each change as before, after and op
+)
+
+// EncodeConfig describes the rows that a sink is given.
+type EncodeConfig struct {
+	Stream
+	Envelope Envelope
+	// Messages says that the transport carries separate messages, not files.
+	Messages bool
+}
+
+// Encoding is a format made ready for one sink. It is safe for concurrent use.
+type Encoding interface {
+	// Header returns the bytes that start a file, if any.
+	Header() []byte
+	// ContentType returns the media type.
+	ContentType() string
+	// NewEncoder returns an encoder, which reads the time from c if it needs it.
+	NewEncoder(c clock.Clock) Encoder
+}
+
+// Encoder encodes batches. It is not safe for concurrent use.
+type Encoder interface {
+	// Encode sets Data and Ends from Batch, reusing their arrays.
+	Encode(records *Records)
+}

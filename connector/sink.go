@@ -1,0 +1,76 @@
+package connector
+
+import (
+	"context"
+
+	"github.com/eventflux-go/eventflux/option"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Sink is an extension that sends records out.
+type Sink struct {
+	Name     string
+	Doc      string
+	Options  option.Spec
+	Formats  []string
+	Delivery Delivery
+	// Check finds the mistakes that no single option shows, without connecting. It may be nil.
+	Check func(Stream) error
+	// Repeats reports whether running a finished app again would deliver its rows a second time,
+	// where the first copy remains. Nil means no.
+	Repeats func(Stream) bool
+	// Open connects, or says why it cannot. It changes nothing yet, since the app may still not start.
+	Open func(context.Context, SinkConfig) (Writer, error)
+}
+
+// SinkConfig is what a sink is opened with.
+type SinkConfig struct {
+	Env
+	Stream
+	Encoding Encoding
+	// Resume is the sink's position in the checkpoint that this run resumes from, if it does.
+	Resume Position
+	// Earlier holds the last positions of this extension's sinks in earlier runs of the app, newest
+	// first. They tell the app's own output from somebody else's.
+	Earlier []Position
+	// Reject reports a record that the destination refuses for good. It may be called from any
+	// goroutine, up to the return of the Cut that follows the record's Write.
+	Reject func(record []byte, attempts int, cause error)
+}
+
+// Writer delivers the records of one sink.
+//
+// The engine calls Cut and saves that position, which is the sink's durable claim on its
+// destination. Then it calls Start, and then Write and Cut in any order. These never overlap.
+type Writer interface {
+	// Start readies the destination: it discards whatever lies beyond the claimed position.
+	Start(ctx context.Context) error
+	// Write delivers records, or queues them without waiting for more. It blocks to hold the sources
+	// back. The records are lent.
+	Write(ctx context.Context, records *Records) error
+	// Cut ends a checkpoint's share of the output, and returns the position after it. Last says that
+	// the input has ended.
+	Cut(ctx context.Context, last bool) (Position, error)
+	// Sync makes all that came before the latest Cut durable. It may overlap with Write.
+	Sync(ctx context.Context) error
+	Close() error
+}
+
+// Records is a batch in encoded form.
+type Records struct {
+	// Data holds the records one after another, as a file would: each with its line end, if the
+	// format has one.
+	Data []byte
+	// Ends has the offset in Data just past each record.
+	Ends []int
+	// Batch has the rows. There is a record for each selected row that is not a [vec.UpdateBefore].
+	Batch *vec.Batch
+}
+
+// Record returns the bytes of record i.
+func (r *Records) Record(i int) []byte {
+	if i == 0 {
+		return r.Data[:r.Ends[0]]
+	}
+	return r.Data[r.Ends[i-1]:r.Ends[i]]
+}

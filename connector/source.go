@@ -1,0 +1,90 @@
+package connector
+
+import (
+	"context"
+
+	"github.com/eventflux-go/eventflux/option"
+)
+
+// Source is an extension that brings records in.
+type Source struct {
+	Name     string
+	Doc      string
+	Options  option.Spec
+	Formats  []string
+	Delivery Delivery
+	// Check finds the mistakes that no single option shows, without connecting. It may be nil.
+	Check func(Stream) error
+	// Open connects, or says why it cannot.
+	Open func(context.Context, SourceConfig) (*Input, error)
+}
+
+// SourceConfig is what a source is opened with.
+type SourceConfig struct {
+	Env
+	Stream
+	// Decoding finds the records in a run of bytes; see [Splitter].
+	Decoding Decoding
+	// MaxRecord is the size in bytes past which a record is passed on as [Chunk.Oversized].
+	MaxRecord int
+}
+
+// Input is an opened source.
+type Input struct {
+	Partitions []Partition
+	// Fingerprint changes whenever the content does. It is empty if the source cannot tell.
+	Fingerprint string
+	// Close frees what the partitions share. It may be nil.
+	Close func() error
+}
+
+// Partition is a sequence of records with an order and a watermark of its own.
+type Partition struct {
+	// Name identifies the partition in checkpoints.
+	Name string
+	// Live says that a read may wait for records that do not exist yet.
+	Live bool
+	// Open starts reading after the chunk that had the given position, or at the start if it is nil.
+	// A partition that is not live may be opened again after its reader is closed.
+	Open func(context.Context, Position) (Reader, error)
+}
+
+// Reader reads one partition. Its methods are never called concurrently, except for Commit of a
+// [Committer].
+type Reader interface {
+	// Read fills chunk with the records that are at hand. It waits only when there are none, and never
+	// for more. It returns io.EOF, without records, at the end.
+	Read(ctx context.Context, chunk *Chunk) error
+	Close() error
+}
+
+// Committer is a [Reader] that wants to know what is safe, so that it can acknowledge it.
+type Committer interface {
+	// Commit says that a durable checkpoint covers every chunk up to the one with this position.
+	Commit(ctx context.Context, position Position) error
+}
+
+// Padding is the spare capacity that follows a chunk's data, so that decoders can use wide loads. What
+// it holds is unspecified.
+const Padding = 128
+
+// Chunk is a run of whole records. The engine owns it, and reuses it.
+type Chunk struct {
+	// Data holds the records. When Read is called it is empty, and its capacity less [Padding] is the
+	// size that the engine would like. Read may swap in a larger array.
+	Data []byte
+	// Layout is what [Decoding.Sniff] learnt about the input that the records come from.
+	Layout Layout
+	// Origin names that input in messages, as a path or a URL does.
+	Origin string
+	// Line is the line that Data starts on, or 0 if it carries on from the chunk before.
+	Line int64
+	// Oversized marks a chunk that is instead one piece of a record that is too long to decode.
+	Oversized bool
+	// More says that the next chunk holds more of the same oversized record.
+	More bool
+	// Position resumes reading after this chunk. Read appends to it; the engine has emptied it.
+	Position Position
+	// Urgent asks for a checkpoint at once, because a sender waits for these records to be committed.
+	Urgent bool
+}

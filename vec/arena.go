@@ -1,0 +1,50 @@
+package vec
+
+import "unsafe"
+
+// Arena holds the bytes of strings that are computed for one batch. Once it has grown to a batch's
+// needs it allocates nothing. The zero value is ready to use.
+type Arena struct {
+	block []byte
+	spent int // bytes in blocks that were outgrown since the last Reset
+}
+
+// Reset reuses the arena's memory, which ends the life of all its strings.
+func (a *Arena) Reset() {
+	if a.spent > 0 {
+		a.block, a.spent = make([]byte, 0, a.spent+cap(a.block)), 0
+	}
+	a.block = a.block[:0]
+}
+
+// Reserve returns an empty buffer with room for at least n bytes. Append one string's bytes to it,
+// then pass it to Keep. Appending more than n is correct, but may allocate.
+func (a *Arena) Reserve(n int) []byte {
+	if cap(a.block)-len(a.block) < n {
+		a.grow(n)
+	}
+	return a.block[len(a.block):]
+}
+
+func (a *Arena) grow(n int) {
+	const smallestBlock = 256
+	a.spent += len(a.block)
+	a.block = make([]byte, 0, max(n, 2*cap(a.block), smallestBlock))
+}
+
+// Keep returns the bytes of a buffer from the latest Reserve as a string that lasts until Reset.
+func (a *Arena) Keep(buf []byte) string {
+	if cap(buf) == cap(a.block)-len(a.block) { // else append has moved it to the heap
+		a.block = a.block[:len(a.block)+len(buf)]
+	}
+	return View(buf)
+}
+
+// Clone copies s into the arena.
+func (a *Arena) Clone(s string) string { return a.Keep(append(a.Reserve(len(s)), s...)) }
+
+// View returns b as a string without copying. The string is valid only while b is unchanged.
+func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// ViewBytes returns s as bytes without copying. They must not be written to.
+func ViewBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
