@@ -1,5 +1,7 @@
 package vec
 
+import "math"
+
 // Copy sets row to[i] of v to row from[i] of src, which has the same storage. Strings are shared
 // with src, not cloned. The caller keeps v.Plain true.
 func (v *Vector) Copy(to []int32, src *Vector, from []int32) {
@@ -78,5 +80,5 @@ func CompareFloats(a, b float64) int {
 	case a > b:
 		return 1
 	}
-	return Bit(a != a) - Bit(b != b) //nolint:gocritic,staticcheck // Only NaN differs from itself.
+	return Bit(math.IsNaN(a)) - Bit(math.IsNaN(b))
 }

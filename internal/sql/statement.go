@@ -1,0 +1,194 @@
+package sql
+
+import "strings"
+
+func (p *parser) statement() Statement {
+	start := p.token.span
+	p.refuseKnownSyntax()
+	switch {
+	case p.accept("CREATE") || p.accept("DEFINE"):
+		return p.create()
+	case p.accept("INSERT"):
+		insert := &Insert{Span: start}
+		p.target(insert)
+		if p.accept("VALUES") {
+			insert.Values = list(p, p.row)
+		} else {
+			insert.Query = p.query()
+		}
+		return insert
+	case p.at("SELECT") || p.at("WITH") || p.at("("):
+		insert := &Insert{Span: start, Query: p.query()}
+		if !p.startsStatement() && p.accept("INSERT") {
+			p.target(insert)
+		}
+		return insert
+	case p.accept("ADVANCE"):
+		p.expect("CLOCK", "BY")
+		return &Advance{By: p.duration(), Span: p.since(start)}
+	}
+	p.expected("a statement, such as CREATE, INSERT or SELECT")
+	return nil
+}
+
+func (p *parser) target(insert *Insert) {
+	p.expect("INTO")
+	insert.Target = p.name("a stream name")
+	p.partial = &Insert{Span: insert.Span, Target: insert.Target, Broken: true}
+	if p.at("(") && !isOneOf(p.peek(1), "SELECT", "(") {
+		insert.Columns = inParens(p, p.columnName)
+	}
+}
+
+func (p *parser) row() *Row {
+	start := p.token.span
+	return &Row{Values: inParens(p, p.expr), Span: p.since(start)}
+}
+
+func (p *parser) create() *Create {
+	c := &Create{Object: Object(p.oneOf(string(Stream), string(Table), string(Source), string(Sink)).Name)}
+	c.IfNotExists = p.accept("IF", "NOT", "EXISTS")
+	c.Name = p.name("a " + strings.ToLower(string(c.Object)) + " name")
+	p.partial = &Create{Object: c.Object, Name: c.Name, Broken: true}
+
+	switch {
+	case c.Object == Sink:
+		c.Query = p.sinkQuery()
+	case c.Object == Stream || p.at("("):
+		inParens(p, func() bool { p.element(c); return true })
+	}
+	for p.accept("INCLUDE") {
+		c.Includes = append(c.Includes, p.include())
+	}
+	if p.accept("WITH") {
+		c.With = p.options()
+	}
+	if c.Object == Source || c.Object == Sink || p.at("FORMAT") {
+		c.Format = p.format()
+	}
+	return c
+}
+
+func (p *parser) sinkQuery() (q *Select) {
+	if p.oneOf("FROM", "AS").Name == "AS" {
+		q = p.query()
+	} else {
+		from := p.name("a stream name")
+		q = &Select{Span: from.Span, Items: []*Item{{Expr: &Star{At: At{from.Span}}}}, From: &Named{from}}
+	}
+	p.accept("EMIT", "ON", "WINDOW", "CLOSE") // windows emit at no other time
+	return q
+}
+
+func (p *parser) element(c *Create) {
+	start := p.token.span
+	switch {
+	case c.Object != Stream && p.accept("*"):
+	case p.accept("WATERMARK", "FOR"):
+		if c.Watermark != nil {
+			p.problems.Errorf(start, "'%s' already has a watermark", c.Name.Name)
+		}
+		c.Watermark = &Watermark{Column: p.columnName()}
+		p.expect("AS")
+		c.Watermark.Expr = p.expr()
+	case p.accept("PRIMARY", "KEY"):
+		p.primaryKey(c, inParens(p, p.columnName))
+	default:
+		c.Columns = append(c.Columns, p.column(c))
+	}
+}
+
+func (p *parser) column(c *Create) *Column {
+	column := &Column{Name: p.columnName()}
+	if !p.at("AS") {
+		column.Type = p.dataType()
+	}
+	for {
+		switch {
+		case p.accept("AS"):
+			column.Computed = p.expr()
+		case p.accept("NOT", "NULL"):
+			column.NotNull = true
+		case p.accept("NULL"):
+		case p.accept("PRIMARY", "KEY"):
+			p.primaryKey(c, []Ident{column.Name})
+		default:
+			return column
+		}
+	}
+}
+
+func (p *parser) primaryKey(c *Create, columns []Ident) {
+	if c.PrimaryKey != nil {
+		p.problems.Errorf(columns[0].Span, "'%s' already has a primary key", c.Name.Name).
+			Hintf("a key of several columns is written PRIMARY KEY (a, b)")
+	}
+	c.PrimaryKey = columns
+	p.accept("NOT", "ENFORCED")
+}
+
+func (p *parser) include() *Include {
+	include := &Include{What: p.oneOf("KEY", "OFFSET", "PARTITION", "TIMESTAMP", "HEADER")}
+	if include.What.Name == "HEADER" && p.token.kind == text {
+		include.Header = p.advance().value
+		if isOneOf(p.token, "BYTEA", "VARCHAR") {
+			include.Type = p.oneOf("BYTEA", "VARCHAR")
+		}
+	}
+	if p.accept("AS") {
+		include.As = p.columnName()
+	}
+	return include
+}
+
+func (p *parser) format() *Format {
+	p.expect("FORMAT")
+	f := &Format{Envelope: p.oneOf("PLAIN", "UPSERT", "DEBEZIUM")}
+	p.expect("ENCODE")
+	encode := p.name("an encoding, such as JSON")
+	f.Encode = Ident{strings.ToUpper(encode.Name), encode.Span}
+	if p.at("(") {
+		f.Options = p.options()
+	}
+	if p.accept("KEY", "ENCODE") {
+		f.KeyEncode = p.oneOf("TEXT", "BYTES")
+	}
+	return f
+}
+
+func (p *parser) options() []*Option {
+	if p.accept("(", ")") {
+		return nil
+	}
+	return inParens(p, p.option)
+}
+
+func (p *parser) option() *Option {
+	o := &Option{KeySpan: p.token.span}
+	switch p.token.kind {
+	case text, quotedName:
+		o.Key = p.advance().value
+	case word:
+		for p.token.kind == word || p.token.kind == number || isOneOf(p.token, ".", "-") {
+			if o.Key != "" && p.token.span.Start != p.previous.span.End {
+				break
+			}
+			o.Key += p.advance().value
+		}
+	default:
+		p.expected("an option, such as 'format' = 'json'")
+	}
+	o.KeySpan = p.since(o.KeySpan)
+	p.expect("=")
+
+	o.ValueSpan = p.token.span
+	if p.accept("-") {
+		o.Value = "-"
+	}
+	if kind := p.token.kind; kind != number && (o.Value != "" || kind != text && kind != quotedName && kind != word) {
+		p.expected("a value in single quotes")
+	}
+	o.Value += p.advance().value
+	o.ValueSpan = p.since(o.ValueSpan)
+	return o
+}
