@@ -1,0 +1,118 @@
+// Package decimal is exact arithmetic on the unscaled values of DECIMAL columns. Scales live in the
+// types, so callers say by how many digits a result is shifted. Nothing here allocates. A result is
+// reported as not ok when it has more than 38 digits.
+package decimal
+
+import (
+	"math/bits"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Rounding says what becomes of digits that are dropped.
+type Rounding uint8
+
+// The roundings.
+const (
+	HalfAway Rounding = iota // to the nearest value, and away from zero on a tie
+	Truncate                 // toward zero
+	Floor                    // down
+	Ceil                     // up
+)
+
+const maxDigits = vec.MaxDecimalDigits
+
+var powersOfTen = func() (powers [maxDigits + 1]vec.Int128) {
+	powers[0].Lo = 1
+	for i := 1; i < len(powers); i++ {
+		hi, lo := bits.Mul64(powers[i-1].Lo, 10)
+		powers[i] = vec.Int128{Lo: lo, Hi: powers[i-1].Hi*10 + int64(hi)}
+	}
+	return powers
+}()
+
+// Fits reports whether v has at most precision digits.
+func Fits(v vec.Int128, precision uint8) bool { return below(v.Abs(), powersOfTen[precision]) }
+
+// below compares two magnitudes.
+func below(a, b vec.Int128) bool {
+	_, borrow := bits.Sub64(a.Lo, b.Lo, 0)
+	_, borrow = bits.Sub64(uint64(a.Hi), uint64(b.Hi), borrow)
+	return borrow != 0
+}
+
+// Rescale returns v * 10^shift.
+func Rescale(v vec.Int128, shift int, mode Rounding) (vec.Int128, bool) {
+	return quotient(widen(v.Abs()), shift, powersOfTen[0], v.Hi < 0, mode)
+}
+
+// Mul returns a * b * 10^shift, rounded half away from zero.
+func Mul(a, b vec.Int128, shift int) (vec.Int128, bool) {
+	x, narrowA := a.Int64()
+	y, narrowB := b.Int64()
+	if narrowA && narrowB && shift == 0 {
+		return Mul64(x, y), true
+	}
+	return quotient(product(a.Abs(), b.Abs()), shift, powersOfTen[0], a.Hi^b.Hi < 0, HalfAway)
+}
+
+// Mul64 returns a * b, which never has more than 38 digits.
+func Mul64(a, b int64) vec.Int128 {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	return vec.Int128{Lo: lo, Hi: int64(hi) - a>>63&b - b>>63&a}
+}
+
+// Div returns a * 10^shift / b, rounded half away from zero. b is not zero, and shift is not negative.
+func Div(a, b vec.Int128, shift int) (vec.Int128, bool) {
+	return quotient(widen(a.Abs()), shift, b.Abs(), a.Hi^b.Hi < 0, HalfAway)
+}
+
+// DivInt returns v * 10^extraScale / n, rounded half away from zero. n is not zero.
+func DivInt(v vec.Int128, n int64, extraScale uint8) (vec.Int128, bool) {
+	return Div(v, vec.Int128From(n), int(extraScale))
+}
+
+// Mod returns the remainder of a / b, with the sign of a. b is not zero.
+func Mod(a, b vec.Int128) vec.Int128 {
+	_, rest := widen(a.Abs()).divide(b.Abs())
+	if a.Hi < 0 {
+		return rest.Neg()
+	}
+	return rest
+}
+
+// quotient returns ±n * 10^shift / d. d is 1 if shift is negative.
+func quotient(n wide, shift int, d vec.Int128, negative bool, mode Rounding) (vec.Int128, bool) {
+	const wordDigits = 19
+	for ; shift > 0; shift -= min(shift, wordDigits) {
+		var carry uint64
+		if n, carry = n.times(powersOfTen[min(shift, wordDigits)].Lo); carry != 0 {
+			return vec.Int128{}, false
+		}
+	}
+	var rest, lost vec.Int128
+	inexact := false
+	for ; shift < -maxDigits; shift += min(-shift-maxDigits, maxDigits) {
+		n, lost = n.divide(powersOfTen[min(-shift-maxDigits, maxDigits)])
+		inexact = inexact || lost != vec.Int128{}
+	}
+	if shift < 0 {
+		d = powersOfTen[-shift]
+	}
+	if d != powersOfTen[0] {
+		n, rest = n.divide(d)
+	}
+	v := vec.Int128{Lo: n[0], Hi: int64(n[1])}
+	if n[2]|n[3] != 0 || v.Hi < 0 {
+		return vec.Int128{}, false
+	}
+	inexact = inexact || rest != vec.Int128{}
+	if mode == HalfAway && !below(rest.Add(rest), d) || inexact && (mode == Floor && negative || mode == Ceil && !negative) {
+		v = v.Add(powersOfTen[0])
+	}
+	ok := below(v, powersOfTen[maxDigits])
+	if negative {
+		v = v.Neg()
+	}
+	return v, ok
+}
