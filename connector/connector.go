@@ -16,6 +16,7 @@ import (
 type Registry struct {
 	Sources []*Source
 	Sinks   []*Sink
+	Tables  []*Table
 	Formats []*Format
 }
 

@@ -115,6 +115,7 @@ type Envelope string
 // The envelopes.
 const (
 	Plain    Envelope = "plain"    // each row as it is
+	Upsert   Envelope = "upsert"   // each key's new row, or no value once it is deleted
 	Debezium Envelope = "debezium" // each change as before, after and op
 )
 

@@ -13,6 +13,10 @@ type Source struct {
 	Options  option.Spec
 	Formats  []string
 	Delivery Delivery
+	// Unframed says that the transport is one run of bytes, as a file is, and not separate messages.
+	Unframed bool
+	// Envelopes lists the formats for each envelope besides [Plain], if the transport's messages have keys.
+	Envelopes map[Envelope][]string
 	// Check finds the mistakes that no single option shows, without connecting. It may be nil.
 	Check func(Stream) error
 	// Open connects, or says why it cannot.

@@ -83,6 +83,20 @@ func Size(key, doc string) Option[int64] {
 	})
 }
 
+// List declares an option that takes one or more texts, separated by commas.
+func List(key, doc string) Option[[]string] {
+	const expects = "a list separated by commas"
+	return New(key, doc, expects, func(text string) ([]string, error) {
+		items := strings.Split(text, ",")
+		for i, item := range items {
+			if items[i] = strings.TrimSpace(item); items[i] == "" {
+				return nil, errors.New("expected " + expects + ", with no empty item")
+			}
+		}
+		return items, nil
+	})
+}
+
 // Family is a set of options that share a prefix, with a last part that the user chooses.
 type Family struct{ def *Def }
 

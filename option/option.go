@@ -14,6 +14,11 @@ type Def struct {
 	Default  string   // as a user would write it; empty if there is none
 	Required bool
 	Secret   bool
+	// PerStream says that {stream_name}, in a value or the default, stands for the stream's name.
+	PerStream bool
+	// Converts holds, for each alias that says the same thing in another way, what turns its value
+	// into the option's.
+	Converts map[string]func(text string) string
 	// Check says why a text is not a valid value.
 	Check func(text string) error
 }
@@ -60,9 +65,30 @@ func (o Option[T]) Required() Option[T] {
 	return o
 }
 
+// Secret keeps the value out of listings, logs and errors, and makes production mode refuse a literal.
+func (o Option[T]) Secret() Option[T] {
+	o.def.Secret = true
+	return o
+}
+
 // Alias adds other names for the option.
 func (o Option[T]) Alias(keys ...string) Option[T] {
 	o.def.Aliases = append(o.def.Aliases, keys...)
+	return o
+}
+
+// AliasAs adds another name for the option, under which a value must first be converted.
+func (o Option[T]) AliasAs(key string, convert func(text string) string) Option[T] {
+	if o.def.Converts == nil {
+		o.def.Converts = map[string]func(string) string{}
+	}
+	o.def.Converts[key] = convert
+	return o.Alias(key)
+}
+
+// PerStream makes {stream_name}, in a value or the default, stand for the name of the stream.
+func (o Option[T]) PerStream() Option[T] {
+	o.def.PerStream = true
 	return o
 }
 
