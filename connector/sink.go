@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 
+	"github.com/eventflux-go/eventflux/internal/backoff"
 	"github.com/eventflux-go/eventflux/option"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -23,6 +24,8 @@ type Sink struct {
 	// Repeats reports whether running a finished app again would deliver its rows a second time,
 	// where the first copy remains. Nil means no.
 	Repeats func(Stream) bool
+	// Files returns the paths or globs that the sink writes, leaving out devices. It may be nil.
+	Files func(Stream) []string
 	// Open connects, or says why it cannot. It changes nothing yet, since the app may still not start.
 	Open func(context.Context, SinkConfig) (Writer, error)
 }
@@ -40,6 +43,17 @@ type SinkConfig struct {
 	// Reject reports a record that the destination refuses for good. It may be called from any
 	// goroutine, up to the return of the Cut that follows the record's Write.
 	Reject func(record []byte, attempts int, cause error)
+	// QueueRows bounds the rows that a network sink holds while it waits for their delivery.
+	QueueRows int
+	// Retry is the stream's strategy for a failure that may pass.
+	Retry Retry
+}
+
+// Retry says how a sink goes on when delivery fails for a reason that may pass.
+type Retry struct {
+	Backoff backoff.Policy
+	// Attempts is how often a record is tried before it goes to Reject. Zero means without end.
+	Attempts int
 }
 
 // Writer delivers the records of one sink.

@@ -19,6 +19,8 @@ type Source struct {
 	Envelopes map[Envelope][]string
 	// Check finds the mistakes that no single option shows, without connecting. It may be nil.
 	Check func(Stream) error
+	// Files returns the paths or globs that the source reads. It may be nil.
+	Files func(Stream) []string
 	// Open connects, or says why it cannot.
 	Open func(context.Context, SourceConfig) (*Input, error)
 }
@@ -36,6 +38,9 @@ type SourceConfig struct {
 // Input is an opened source.
 type Input struct {
 	Partitions []Partition
+	// Discover waits until there are further partitions, and returns them. The source has not ended
+	// until it returns io.EOF. It may be nil.
+	Discover func(context.Context) ([]Partition, error)
 	// Fingerprint changes whenever the content does. It is empty if the source cannot tell.
 	Fingerprint string
 	// Close frees what the partitions share. It may be nil.
@@ -57,7 +62,7 @@ type Partition struct {
 // [Committer].
 type Reader interface {
 	// Read fills chunk with the records that are at hand. It waits only when there are none, and never
-	// for more. It returns io.EOF, without records, at the end.
+	// for more. It returns io.EOF, without records, at the end. A chunk with no data only notes a position.
 	Read(ctx context.Context, chunk *Chunk) error
 	Close() error
 }
