@@ -1,0 +1,215 @@
+// Package text turns text into values and values into text, for every [vec.Kind]. Formats and CAST
+// share it, so a value is spelled the same everywhere.
+//
+// The usual spelling of each kind takes a fast path that allocates nothing. Other spellings are read
+// if they can mean only one thing, and otherwise refused with the cause.
+package text
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Options adjusts a [Parser]. The zero value suits CAST.
+type Options struct {
+	// Format names the format that is being read, so that errors can name its options. It also lets
+	// numbers be written as people do, with grouped digits or a decimal comma.
+	Format string
+	// Unit is what a number in a date or timestamp counts since the epoch. If zero, numbers do not fit.
+	Unit time.Duration
+	// Pattern reads dates and times, which then also fit a BIGINT as epoch milliseconds. It may be nil.
+	Pattern interface {
+		Parse(text string) (micros int64, err error)
+	}
+	// DecimalMark is '.' or ','. If zero it is '.', but a comma is read where it cannot be grouping.
+	DecimalMark byte
+	// ValidUTF8 promises that the texts have been checked.
+	ValidUTF8 bool
+	// Padded promises that eight bytes can be read from the start of every text that is not empty.
+	Padded bool
+}
+
+// Parser reads values of one type. It is not safe for concurrent use.
+type Parser struct {
+	typ     vec.Type
+	options Options
+	largest int64      // of an integer
+	limit   vec.Int128 // above every DECIMAL's magnitude
+	stamps  stampReader
+	scratch []byte
+}
+
+// NewParser returns a parser of values of type t.
+func NewParser(t vec.Type, o Options) *Parser {
+	p := &Parser{typ: t, options: o, largest: math.MaxInt64, stamps: newStampReader(t)}
+	switch t.Kind {
+	case vec.Int:
+		p.largest = math.MaxInt32
+	case vec.Decimal:
+		p.limit = vec.Int128From(1)
+		for range t.Precision {
+			p.limit = appendDigit(p.limit, 0)
+		}
+	}
+	return p
+}
+
+// Parse sets each row of out that sel lists to the value of the same row of in, or calls fail for it.
+// Out must have its size already, and may be the vector that holds in. Its strings are in's or lie in arena.
+func (p *Parser) Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error)) {
+	// Each fast loop runs until it meets a text that it leaves to the lenient path.
+	for len(sel) > 0 {
+		if sel = sel[p.parseUsual(out, in, sel):]; len(sel) == 0 {
+			return
+		}
+		row := sel[0]
+		s := in[row]
+		if err := p.parseAny(out, row, s, arena); err != nil {
+			fail(row, p.explain(s, err))
+		}
+		sel = sel[1:]
+	}
+}
+
+// parseUsual parses rows for as long as they have the usual spelling, and returns how many did.
+func (p *Parser) parseUsual(out *vec.Vector, in []string, sel []int32) int {
+	switch kind := p.typ.Kind; {
+	case kind.IsInteger():
+		return p.usualIntegers(out.Ints, in, sel)
+	case kind.IsNumber() && p.options.DecimalMark != ',':
+		return p.usualFractions(out, in, sel)
+	case kind.IsTimestamp() && p.options.Pattern == nil:
+		return p.stamps.usualTimestamps(out.Ints, in, sel)
+	case kind == vec.Date && p.options.Pattern == nil:
+		return usualDates(out.Ints, in, sel)
+	case kind == vec.Boolean:
+		return usualBooleans(out.Bools, in, sel)
+	case kind == vec.String:
+		for i, row := range sel {
+			if !p.options.ValidUTF8 && !utf8.ValidString(in[row]) {
+				return i
+			}
+			out.Strings[row] = in[row]
+		}
+		return len(sel)
+	}
+	return 0
+}
+
+func (p *Parser) parseAny(out *vec.Vector, row int32, s string, arena *vec.Arena) (err error) {
+	switch trimmed := strings.TrimSpace(s); p.typ.Kind {
+	case vec.Null:
+		out.SetNull(row)
+	case vec.Boolean:
+		out.Bools[row], err = parseBoolean(trimmed)
+	case vec.Int, vec.BigInt:
+		out.Ints[row], err = p.parseInteger(trimmed)
+	case vec.Float, vec.Double:
+		out.Floats[row], err = p.parseFloat(trimmed)
+	case vec.Decimal:
+		out.Decimals[row], err = p.parseDecimal(trimmed)
+	case vec.String:
+		err = errNotUTF8
+	case vec.Bytes:
+		out.Strings[row], err = parseBase64(trimmed, arena)
+	case vec.JSON:
+		if !jsontext.Value(vec.ViewBytes(trimmed)).IsValid(allowDuplicates) {
+			return errSyntax
+		}
+		out.Strings[row] = trimmed
+	case vec.Date, vec.Time, vec.Timestamp, vec.TimestampTZ:
+		out.Ints[row], err = p.parseMoment(trimmed)
+	case vec.Interval, vec.IntervalMonths:
+		out.Ints[row], err = parseInterval(trimmed, p.typ.Kind)
+	}
+	return err
+}
+
+var allowDuplicates = jsontext.AllowDuplicateNames(true)
+
+// Causes, which [Parser.explain] puts after the value and its type.
+var (
+	errSyntax  = errors.New("it is spelled wrongly")
+	errRange   = errors.New("it is out of range")
+	errNotUTF8 = errors.New("it is not UTF-8")
+	errBase64  = errors.New("it is not base64")
+)
+
+// unsettled is a cause that one of a format's options removes.
+type unsettled struct{ cause, option, advice string }
+
+func (u *unsettled) Error() string { return u.cause }
+
+func (p *Parser) explain(s string, cause error) error {
+	message := fmt.Sprintf("%s is not a valid %v", Quote(s), p.typ)
+	if !errors.Is(cause, errSyntax) {
+		message += ": " + cause.Error()
+	}
+	if u, ok := errors.AsType[*unsettled](cause); ok && p.options.Format != "" {
+		message += fmt.Sprintf("; set '%s.%s' %s", p.options.Format, u.option, u.advice)
+	}
+	return errors.New(message)
+}
+
+// Quote returns s in quotes for a message, shortened if it is long.
+func Quote(s string) string {
+	const most = 60
+	if len(s) <= most {
+		return strconv.Quote(s)
+	}
+	return fmt.Sprintf("%.*q...", most, s)
+}
+
+func usualBooleans(out []bool, in []string, sel []int32) int {
+	for i, row := range sel {
+		s := in[row]
+		if len(s) != 4 && len(s) != 5 {
+			return i
+		}
+		// One comparison serves both words, since a branch on the value would be a coin toss.
+		if shortWord(s)|0x2020202020 != [2]uint64{0x20_65757274, 0x65_736c6166}[len(s)&1] { // true, false
+			return i
+		}
+		out[row] = len(s) == 4
+	}
+	return len(sel)
+}
+
+func parseBoolean(s string) (bool, error) {
+	switch {
+	case isOneOf(s, "true", "t", "yes", "y", "on", "1"):
+		return true, nil
+	case isOneOf(s, "false", "f", "no", "n", "off", "0"):
+		return false, nil
+	}
+	return false, errSyntax
+}
+
+// isOneOf reports whether s is one of words, in any letter case.
+func isOneOf(s string, words ...string) bool {
+	for _, w := range words {
+		if len(s) == len(w) && strings.EqualFold(s, w) {
+			return true
+		}
+	}
+	return false
+}
+
+func parseBase64(s string, arena *vec.Arena) (string, error) {
+	encoding := base64.RawStdEncoding
+	buf, err := encoding.AppendDecode(arena.Reserve(len(s)), vec.ViewBytes(strings.TrimRight(s, "=")))
+	if err != nil {
+		return "", errBase64
+	}
+	return arena.Keep(buf), nil
+}
