@@ -30,7 +30,8 @@ type spelled struct {
 }
 
 // parseSpelled returns the microseconds since the epoch that s stands for in a column of the given kind.
-func parseSpelled(s string, kind vec.Kind) (int64, error) {
+// With anyOrder, a number above 12 tells the day from the month.
+func parseSpelled(s string, kind vec.Kind, anyOrder bool) (int64, error) {
 	m := spelled{rest: s}
 	for m.skip(" \t,-/.\u00a0\u202f"); m.rest != ""; m.skip(" \t,-/.\u00a0\u202f") {
 		if err := m.readPart(); err != nil {
@@ -40,7 +41,7 @@ func parseSpelled(s string, kind vec.Kind) (int64, error) {
 	if kind == vec.Time && m.count == 0 && m.month == 0 && m.hasClock {
 		return m.clock - m.offset, nil
 	}
-	days, err := m.date()
+	days, err := m.date(anyOrder)
 	if kind == vec.Date {
 		return days * day, err
 	}
@@ -182,7 +183,7 @@ func (m *spelled) readZone() error {
 	return nil
 }
 
-func (m *spelled) date() (days int64, err error) {
+func (m *spelled) date(anyOrder bool) (days int64, err error) {
 	n := m.numbers
 	var y, month, d int64
 	switch {
@@ -196,7 +197,7 @@ func (m *spelled) date() (days int64, err error) {
 		y, month, d = valueOf(n[0]), valueOf(n[1]), valueOf(n[2])
 	case len(n[2]) == 4:
 		y, month, d = valueOf(n[2]), min(valueOf(n[0]), valueOf(n[1])), max(valueOf(n[0]), valueOf(n[1]))
-		if d <= 12 && d != month && month > 0 {
+		if !anyOrder || d <= 12 && d != month && month > 0 {
 			return 0, errDayOrMonth
 		}
 	default:

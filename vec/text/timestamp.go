@@ -145,7 +145,7 @@ func (p *Parser) parseWithoutPattern(s string) (micros int64, err error) {
 	case isNumber && (p.typ.Kind != vec.Date || len(s) != len("20260301")):
 		return 0, errNoUnit
 	}
-	return parseSpelled(s, p.typ.Kind)
+	return parseSpelled(s, p.typ.Kind, p.options.Pattern == nil)
 }
 
 func sinceEpoch(d numeral, unit time.Duration) (micros int64, err error) {
