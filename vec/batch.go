@@ -51,6 +51,16 @@ func Where(dst, sel []int32, flags []bool, want bool) []int32 {
 	return dst[:n]
 }
 
+// True returns the rows of sel in which a BOOLEAN vector is true and not NULL. It reuses dst, which may
+// be sel itself.
+func (v *Vector) True(dst, sel []int32) []int32 {
+	dst = Where(dst, sel, v.Bools, true)
+	if v.HasNulls() {
+		dst = Where(dst, dst, v.Nulls, false)
+	}
+	return dst
+}
+
 // Bit returns 1 for true and 0 for false. It compiles without a branch.
 func Bit(b bool) int {
 	if b {

@@ -1,0 +1,164 @@
+package aggregate
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Set computes a query's aggregates. Its operator owns the groups, and lends it the first Width words
+// of each one's record. Keeping a group's accumulators side by side costs a row one cache miss, and one
+// page of a spilled state, however many aggregates there are.
+type Set struct {
+	calls    []*runningCall
+	direct   []*runningCall // those that are not DISTINCT
+	distinct []*distinctValues
+	width    int
+
+	in       input
+	out      output
+	admitted []int32
+	accepted []int32
+}
+
+type runningCall struct {
+	Call
+	accumulator
+}
+
+// Groups names the group of each row of a batch.
+type Groups struct {
+	IDs     []state.ID
+	Records []state.Record // for writing, unless only results are read
+}
+
+// Resize makes room for n rows.
+func (g *Groups) Resize(n int) { g.IDs, g.Records = vec.Resize(g.IDs, n), vec.Resize(g.Records, n) }
+
+// Rows is the input of [Set.Add].
+type Rows struct {
+	Cols []*vec.Vector
+	Groups
+	// FirstOrdinal plus a row's index is greater than the same for any row that came earlier.
+	FirstOrdinal int64
+	// Fail is told of each row that is refused.
+	Fail func(row int32, err error)
+}
+
+// NewSet returns a set. If it retracts, rows can leave their groups, and groups cannot be merged.
+func NewSet(in state.Scope, calls []Call, retracts bool) *Set {
+	s := &Set{}
+	for i, call := range calls {
+		c := &runningCall{call, call.Func.build(site{call, in.In("call" + strconv.Itoa(i)), s.width, retracts})}
+		s.width += c.width()
+		s.calls = append(s.calls, c)
+		if !c.Distinct {
+			s.direct = append(s.direct, c)
+		}
+	}
+	s.shareDistinctValues(in, retracts)
+	return s
+}
+
+// Width returns the number of words that the set needs in each record.
+func (s *Set) Width() int { return s.width }
+
+var errOverflow = errors.New("this row would take a sum out of the range of its type")
+
+// Add takes the selected rows into their groups. It returns those that it did not refuse, in a slice
+// that lasts until the next call.
+func (s *Set) Add(rows *Rows, sel []int32) (accepted []int32) {
+	if !s.mayOverflow(rows, sel) {
+		s.apply(rows, sel, 1)
+		return sel
+	}
+	s.accepted = s.accepted[:0]
+	for i, row := range sel {
+		if one := sel[i : i+1]; s.mayOverflow(rows, one) {
+			rows.Fail(row, errOverflow)
+		} else {
+			s.apply(rows, one, 1)
+			s.accepted = append(s.accepted, row)
+		}
+	}
+	return s.accepted
+}
+
+// Retract takes out rows that were added before.
+func (s *Set) Retract(rows *Rows, sel []int32) { s.apply(rows, sel, -1) }
+
+func (s *Set) mayOverflow(rows *Rows, sel []int32) bool {
+	for _, c := range s.direct {
+		if guard, ok := c.accumulator.(guarded); ok && guard.mayOverflow(s.inputOf(c, rows, 1), s.admit(c, rows.Cols, sel)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Set) apply(rows *Rows, sel []int32, weight int64) {
+	for _, c := range s.direct {
+		c.add(s.inputOf(c, rows, weight), s.admit(c, rows.Cols, sel))
+	}
+	for _, d := range s.distinct {
+		d.apply(rows, sel, weight)
+	}
+}
+
+func (s *Set) inputOf(c *runningCall, rows *Rows, weight int64) *input {
+	in := &s.in
+	in.records, in.weight, in.firstOrdinal, in.arg, in.order = rows.Records, weight, rows.FirstOrdinal, nil, nil
+	if c.Arg != NoColumn {
+		in.arg = rows.Cols[c.Arg]
+	}
+	if c.Order != NoColumn {
+		in.order = rows.Cols[c.Order]
+	}
+	return in
+}
+
+// admit returns the rows that count for a call: those that pass its filter, with an argument that is not NULL.
+func (s *Set) admit(c *runningCall, cols []*vec.Vector, sel []int32) []int32 {
+	if c.Filter != NoColumn {
+		s.admitted = cols[c.Filter].True(s.admitted, sel)
+		sel = s.admitted
+	}
+	if c.Arg != NoColumn && cols[c.Arg].HasNulls() && !c.Func.seesNulls {
+		s.admitted = vec.Where(s.admitted, sel, cols[c.Arg].Nulls, false)
+		sel = s.admitted
+	}
+	return sel
+}
+
+// Merge adds the rows of src to a group, and leaves src as it is.
+func (s *Set) Merge(dstID state.ID, dst, src state.Record) {
+	for _, c := range s.direct {
+		c.merge(dst, src)
+	}
+	for _, d := range s.distinct {
+		d.merge(dstID, dst, src)
+	}
+}
+
+// Results sets the selected rows of one column for each call, from records[row]. A result that does not
+// fit its type is left NULL, and goes to fail.
+func (s *Set) Results(cols []*vec.Vector, records []state.Record, sel []int32, arena *vec.Arena, fail func(int32, error)) {
+	out := &s.out
+	out.records, out.arena, out.onError = records, arena, fail
+	for i, c := range s.calls {
+		out.values = cols[i]
+		c.result(out, sel)
+	}
+}
+
+// Free releases what a group holds outside its record, before that is removed.
+func (s *Set) Free(record state.Record) {
+	for _, c := range s.calls {
+		c.free(record)
+	}
+	for _, d := range s.distinct {
+		d.free(record)
+	}
+}

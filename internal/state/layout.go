@@ -1,0 +1,151 @@
+package state
+
+import (
+	"math"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// layout arranges a row's columns in the words of a record, after those that the record's owner
+// keeps for itself: first the values, then a bit for each column that may be NULL.
+type layout struct {
+	columns    []column
+	strings    []column
+	heap       *stringHeap
+	start, end int // of the row's words in a record
+}
+
+type column struct {
+	Cell
+	index    int
+	at       int // of its value, from the layout's start
+	nullWord int
+	nullBit  uint64 // zero if it is never NULL
+}
+
+func newLayout(in Scope, fields vec.Schema, start int) layout {
+	l, width, nullable := layout{start: start}, 0, 0
+	for i, f := range fields {
+		c := column{Cell: Cell{storage: f.Type.Kind.Storage()}, index: i, at: width}
+		width += c.Width()
+		l.columns = append(l.columns, c)
+	}
+	for i := range l.columns {
+		c := &l.columns[i]
+		if !fields[i].NotNull {
+			c.nullWord, c.nullBit = width+nullable/64, 1<<(nullable%64)
+			nullable++
+		}
+		if c.storage == vec.Strings {
+			if l.heap == nil {
+				l.heap = newStringHeap(in)
+			}
+			c.heap = l.heap
+			l.strings = append(l.strings, *c)
+		}
+	}
+	l.end = start + width + (nullable+63)/64
+	return l
+}
+
+func (l *layout) width() int { return l.end - l.start }
+
+// encode packs the selected rows one after another, in a reused slice. A long string is left as only
+// its flag, until keep gives it a place. As keys, rows that SQL groups together get equal words.
+func (l *layout) encode(dst []uint64, cols []*vec.Vector, sel []int32, asKeys bool) []uint64 {
+	width := l.width()
+	dst = vec.Resize(dst, len(sel)*width)
+	clear(dst)
+	for _, c := range l.columns {
+		v, out := cols[c.index], dst[c.at:]
+		switch c.storage {
+		case vec.Ints:
+			for i, row := range sel {
+				out[i*width] = uint64(v.Ints[row])
+			}
+		case vec.Strings:
+			encodeStrings(out, width, v, sel, asKeys)
+		default:
+			for i, row := range sel {
+				c.Store(out[i*width:], v, row)
+			}
+		}
+		if c.storage == vec.Floats && asKeys {
+			for i, row := range sel {
+				out[i*width] = canonicalBits(v.Floats[row])
+			}
+		}
+		if v.HasNulls() {
+			for i, row := range sel {
+				if v.Nulls[row] {
+					clear(out[i*width:][:c.Width()])
+					dst[i*width+c.nullWord] |= c.nullBit
+				}
+			}
+		}
+	}
+	return dst
+}
+
+func encodeStrings(out []uint64, stride int, v *vec.Vector, sel []int32, hashed bool) {
+	for i, row := range sel {
+		words := out[i*stride:][:stringWords]
+		switch s := v.Strings[row]; {
+		case len(s) <= longestShort:
+			words[0], words[1] = packShort(s)
+		case hashed:
+			words[1] = isLong | xxh3.HashString(s)
+		default:
+			words[1] = isLong
+		}
+	}
+}
+
+func canonicalBits(f float64) uint64 {
+	switch {
+	case f == 0:
+		return 0
+	case math.IsNaN(f):
+		return math.Float64bits(math.NaN())
+	}
+	return math.Float64bits(f)
+}
+
+// keep fills a record from the words that encode made of a row.
+func (l *layout) keep(record Record, encoded []uint64, cols []*vec.Vector, row int32) {
+	words := record[l.start:][:len(encoded)]
+	for i, word := range encoded { //nolint:staticcheck // For so few words, a loop beats the call that copy makes.
+		words[i] = word
+	}
+	for i := range l.strings {
+		if c := &l.strings[i]; words[c.at+1] >= isLong {
+			words[c.at] = l.heap.storeLong(cols[c.index].Strings[row])
+		}
+	}
+}
+
+// decode sets row at[i] of the columns from records[i]. A nil column is passed over.
+func (l *layout) decode(records []Record, cols []*vec.Vector, at []int32, arena *vec.Arena) {
+	for _, c := range l.columns {
+		v := cols[c.index]
+		if v == nil {
+			continue
+		}
+		for i, record := range records {
+			words := record[l.start:]
+			if words[c.nullWord]&c.nullBit != 0 {
+				v.SetNull(at[i])
+			} else {
+				c.Load(words[c.at:], v, at[i], arena)
+			}
+		}
+	}
+}
+
+func (l *layout) free(record Record) {
+	for i := range l.strings {
+		l.heap.free(record[l.start+l.strings[i].at:])
+	}
+}

@@ -1,0 +1,55 @@
+package state
+
+import "github.com/eventflux-go/eventflux/vec"
+
+// Rows holds rows of typed columns. Each record starts with some words that are the caller's to use.
+type Rows struct {
+	table   *Table
+	layout  layout
+	encoded []uint64
+	loading []Record
+}
+
+// NewRows returns a store for rows of the given fields, each with spare words for the caller.
+func NewRows(in Scope, fields vec.Schema, spare int) *Rows {
+	l := newLayout(in, fields, spare)
+	return &Rows{table: NewTable(in, "rows", l.end), layout: l}
+}
+
+// Len returns the number of rows.
+func (r *Rows) Len() int { return r.table.Len() }
+
+// Get returns a row's record for reading.
+func (r *Rows) Get(id ID) Record { return r.table.Get(id) }
+
+// Edit returns a row's record for writing its spare words.
+func (r *Rows) Edit(id ID) Record { return r.table.Edit(id) }
+
+// Add stores the selected rows, and sets ids[row] for each.
+func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID) {
+	if len(sel) == 0 {
+		return
+	}
+	r.encoded = r.layout.encode(r.encoded, cols, sel, false)
+	width := r.layout.width()
+	for i, row := range sel {
+		id, record := r.table.Add()
+		r.layout.keep(record, r.encoded[i*width:][:width], cols, row)
+		ids[row] = id
+	}
+}
+
+// Load sets row at[i] of the columns to the stored row ids[i]. A nil column is passed over.
+func (r *Rows) Load(ids []ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
+	r.loading = r.loading[:0]
+	for _, id := range ids {
+		r.loading = append(r.loading, r.table.Get(id))
+	}
+	r.layout.decode(r.loading, cols, at, arena)
+}
+
+// Remove frees a row.
+func (r *Rows) Remove(id ID) {
+	r.layout.free(r.table.Edit(id))
+	r.table.Remove(id)
+}

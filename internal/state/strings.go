@@ -1,0 +1,123 @@
+package state
+
+import (
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// A string takes two words of a record. A short one is held in them, with its length in the last byte.
+// For a long one the first word has its length and its first block, and the second has the flag isLong,
+// below which a key keeps its hash.
+const (
+	stringWords  = 2
+	longestShort = 15
+	isLong       = 0xFF << 56
+)
+
+// blockWords lists the sizes of block, close enough together that little of one is wasted. A string
+// too long for the last is a chain of them. Each block ends in half a word that links to the next.
+var blockWords = [...]int{3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 51, 64, 85, 128}
+
+const linkBytes = 4
+
+// stringHeap holds long strings.
+type stringHeap struct {
+	blocks  [len(blockWords)]*Table
+	scratch []byte
+}
+
+func newStringHeap(in Scope) *stringHeap {
+	h := &stringHeap{}
+	for class, words := range blockWords {
+		h.blocks[class] = NewTable(in, "text"+strconv.Itoa(words), words)
+	}
+	return h
+}
+
+func (h *stringHeap) tableFor(length int) *Table {
+	class, _ := slices.BinarySearch(blockWords[:len(blockWords)-1], (length+linkBytes+7)/8)
+	return h.blocks[class]
+}
+
+func asBytes(words []uint64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
+}
+
+func splitBlock(block Record) (content, link []byte) {
+	all := asBytes(block)
+	return all[:len(all)-linkBytes], all[len(all)-linkBytes:]
+}
+
+// packShort returns the words of a short string. Its loads overlap, so that it needs no loop.
+func packShort(s string) (first, second uint64) {
+	b, n := vec.ViewBytes(s), uint(len(s))
+	switch {
+	case n >= 8:
+		first, second = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])>>(8*(16-n))
+	case n >= 4:
+		first = uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<(8*(n-4))
+	case n > 0:
+		first = uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)) | uint64(b[n-1])<<(8*(n-1))
+	}
+	return first, second | uint64(n)<<56
+}
+
+// store writes s to words that hold no long string.
+func (h *stringHeap) store(words []uint64, s string) {
+	if len(s) <= longestShort {
+		words[0], words[1] = packShort(s)
+	} else {
+		words[0], words[1] = h.storeLong(s), isLong
+	}
+}
+
+func (h *stringHeap) storeLong(s string) (reference uint64) {
+	table := h.tableFor(len(s))
+	id, block := table.Add()
+	reference = uint64(len(s))<<32 | uint64(id)
+	for {
+		content, link := splitBlock(block)
+		if s = s[copy(content, s):]; s == "" {
+			return reference
+		}
+		id, block = table.Add()
+		binary.LittleEndian.PutUint32(link, uint32(id))
+	}
+}
+
+// view returns a string that lasts until the heap or the words are next used.
+func (h *stringHeap) view(words []uint64) string {
+	if words[1] < isLong {
+		return vec.View(asBytes(words[:stringWords])[:words[1]>>56])
+	}
+	length := int(words[0] >> 32)
+	table := h.tableFor(length)
+	content, link := splitBlock(table.Get(ID(words[0])))
+	if length > len(content) {
+		h.scratch = append(h.scratch[:0], content...)
+		for len(h.scratch) < length {
+			content, link = splitBlock(table.Get(ID(binary.LittleEndian.Uint32(link))))
+			h.scratch = append(h.scratch, content...)
+		}
+		content = h.scratch
+	}
+	return vec.View(content[:length])
+}
+
+func (h *stringHeap) free(words []uint64) {
+	if words[1] < isLong {
+		return
+	}
+	table := h.tableFor(int(words[0] >> 32))
+	for id := ID(words[0]); id != None; {
+		_, link := splitBlock(table.Get(id))
+		next := ID(binary.LittleEndian.Uint32(link))
+		table.Remove(id)
+		id = next
+	}
+	words[0], words[1] = 0, 0
+}

@@ -1,0 +1,104 @@
+package state
+
+import (
+	"math"
+	"math/bits"
+)
+
+// ID names a record of a table. No record has the ID [None].
+type ID uint32
+
+// None is the ID of no record, which a new record's links hold.
+const None ID = 0
+
+// Record is the words of one record, in place. It lasts until the operator that holds it returns or
+// passes a batch on, since the store may then spill or freeze its page. One from [Table.Get] does not
+// see later writes.
+type Record []uint64
+
+// Table is a set of records of one width.
+type Table struct {
+	pages *segment
+	width uint32
+	// An ID is a page number and then a place in that page, so that finding a record needs no division.
+	placeBits, placeMask uint32
+}
+
+// The numbers that a table saves.
+const (
+	tableNext = iota // the lowest ID that was never used
+	tableFree        // the head of the list of removed records
+	tableLen
+)
+
+// NewTable returns a table whose records have the given number of words.
+func NewTable(in Scope, name string, width int) *Table {
+	if width > pageWords/2 {
+		faultf("a query needs %d bytes of state for each row or group, and the limit is %d; split it", width*8, PageSize/2)
+	}
+	t := &Table{pages: in.segment(name), width: uint32(max(width, 1))}
+	t.placeBits = uint32(bits.Len32(pageWords/t.width - 1))
+	t.placeMask = 1<<t.placeBits - 1
+	return t
+}
+
+// Len returns the number of records.
+func (t *Table) Len() int { return int(t.pages.numbers[tableLen]) }
+
+// Get returns a record for reading.
+func (t *Table) Get(id ID) Record { return t.in(t.pages.read(uint32(id)>>(t.placeBits&31)), id) }
+
+// Edit returns a record for writing.
+func (t *Table) Edit(id ID) Record { return t.in(t.pages.write(uint32(id)>>(t.placeBits&31)), id) }
+
+func (t *Table) in(p *page, id ID) Record {
+	start := uint32(id) & t.placeMask * t.width
+	return p[start : start+t.width]
+}
+
+// Add returns a new record of zeros.
+func (t *Table) Add() (ID, Record) {
+	numbers := &t.pages.numbers
+	numbers[tableLen]++
+	if id := ID(numbers[tableFree]); id != None {
+		record := t.Edit(id)
+		numbers[tableFree] = int64(record[0])
+		clear(record)
+		return id, record
+	}
+	next := numbers[tableNext]
+	if place := uint32(next) & t.placeMask; place == 0 || (place+1)*t.width > pageWords {
+		next = max(int64(t.pages.grow())<<t.placeBits, 1)
+		if next > math.MaxUint32 {
+			faultf("a query holds more than two billion rows or groups, which is the limit")
+		}
+	}
+	numbers[tableNext] = next + 1
+	return ID(next), t.Edit(ID(next))
+}
+
+// Remove frees a record for reuse.
+func (t *Table) Remove(id ID) {
+	numbers := &t.pages.numbers
+	t.Edit(id)[0], numbers[tableFree] = uint64(numbers[tableFree]), int64(id)
+	numbers[tableLen]--
+}
+
+// Array is a list of words, which are zero until they are set.
+type Array struct{ pages *segment }
+
+// NewArray returns an array.
+func NewArray(in Scope, name string) Array { return Array{in.segment(name)} }
+
+// Get returns word i.
+func (a Array) Get(i int) uint64 {
+	if i/pageWords >= len(a.pages.info) {
+		return 0
+	}
+	return a.pages.read(uint32(i / pageWords))[i%pageWords]
+}
+
+// Set changes word i.
+func (a Array) Set(i int, word uint64) {
+	a.pages.writeOrGrow(uint32(i / pageWords))[i%pageWords] = word
+}
