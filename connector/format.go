@@ -17,8 +17,10 @@ type Format struct {
 	SinkOptions   option.Spec
 	// Envelopes lists those that the format can write besides [Plain].
 	Envelopes []Envelope
-	Decoding  func(DecodeConfig) (Decoding, error)
-	Encoding  func(EncodeConfig) (Encoding, error)
+	// Check finds the mistakes that no single option shows, in either direction. It may be nil.
+	Check    func(Stream) error
+	Decoding func(DecodeConfig) (Decoding, error)
+	Encoding func(EncodeConfig) (Encoding, error)
 }
 
 // DecodeConfig describes the rows that a source should yield.
@@ -61,6 +63,14 @@ type Framer interface {
 	// and then each further piece, until it returns the offset in that piece just past the record. It
 	// returns -1 until then.
 	Skip(piece []byte) int
+}
+
+// Bracketed is a [Framer] of records that lie within brackets, so that an input can be cut short even
+// between two of them.
+type Bracketed interface {
+	// Unfinished reports whether an input that ends here, with nothing left over for a decoder to object
+	// to, is incomplete. The decoder is then given a lone line end.
+	Unfinished() bool
 }
 
 // Need says when a column's values are wanted. It never changes which records are rejected: a value

@@ -67,17 +67,26 @@ func (s *Splitter) Read(chunk *Chunk) error {
 		read = s.piece
 	}
 	chunk.Oversized, chunk.More = false, false
-	if err := read(chunk); err != nil {
+	switch err := read(chunk); {
+	case err == nil:
+		s.trail.Add(chunk.Data)
+	case errors.Is(err, io.EOF) && s.unfinished():
+		chunk.Data, s.framer = append(chunk.Data[:0], '\n'), s.layout.NewFramer()
+	default:
 		chunk.Data = chunk.Data[:0]
 		return err
 	}
-	s.trail.Add(chunk.Data)
 	if !chunk.More {
 		s.mark = s.trail.Mark()
 	}
 	chunk.Layout, chunk.Origin, chunk.Line = s.layout, s.origin, s.line
 	s.line = 0
 	return nil
+}
+
+func (s *Splitter) unfinished() bool {
+	framer, ok := s.framer.(Bracketed)
+	return ok && framer.Unfinished()
 }
 
 func (s *Splitter) records(chunk *Chunk) error {
