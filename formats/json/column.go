@@ -1,0 +1,158 @@
+package json
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
+	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
+)
+
+// column turns the texts found for one field into a vector.
+type column struct {
+	scan.Cells
+	decoder *decoder
+	source  *scan.Text // what the cells point into
+	field   vec.Field
+	need    connector.Need
+	parser  parser
+	misfit  func(row int32, cause error)
+
+	// A value of one of the safe kinds that is no longer than safeLength is sure to fit, so it need not
+	// be converted until it is wanted.
+	safe       scan.Kind
+	safeLength int
+
+	values      vec.Vector
+	kinds       scan.Kind // those in this batch
+	gaps        bool      // some selected row has no value
+	rows, other []int32
+}
+
+// parser is a [text.Parser], or stands in for one.
+type parser interface {
+	Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error))
+}
+
+func (d *decoder) newColumn(field vec.Field, need connector.Need) *column {
+	c := &column{decoder: d, source: &d.text, field: field, need: need, parser: d.newParser(field.Type)}
+	c.values.Type = field.Type
+	c.misfit = func(row int32, cause error) {
+		d.reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause))
+	}
+	switch t := field.Type; t.Kind {
+	case vec.String, vec.JSON:
+		c.safe = scan.Any
+	case vec.Int:
+		c.safe, c.safeLength = scan.Integer, 9
+	case vec.BigInt:
+		c.safe, c.safeLength = scan.Integer, 18
+	case vec.Float, vec.Double:
+		c.safe, c.safeLength = scan.Number, 38
+	case vec.Decimal:
+		c.safe, c.safeLength = scan.Number, int(t.Precision)-int(t.Scale)
+	default:
+		if need == connector.NeedLater {
+			c.need = connector.NeedNow
+		}
+	}
+	return c
+}
+
+// load finds the NULLs and misfits among the selected rows, and converts them if they are needed now.
+func (c *column) load(rows int, sel []int32) {
+	if c.field.Type.Kind.Storage() == vec.Strings {
+		c.values.Strings = c.Texts
+	}
+	c.values.Reset(rows)
+	if c.need == connector.NeedNever && c.safe == scan.Any && !c.field.NotNull {
+		return
+	}
+	if c.kinds, c.gaps = c.Survey(); c.gaps || c.kinds&scan.Null != 0 {
+		c.markNulls(sel)
+	}
+	c.values.Plain = c.field.Type.Kind == vec.String && c.kinds&(scan.Unicode|scan.Escaped|scan.Nested) == 0
+	switch {
+	case c.need == connector.NeedNow:
+		c.convert(c.present(sel))
+	case c.safe != scan.Any:
+		c.convert(c.doubtful(c.present(sel)))
+	}
+}
+
+var (
+	errMissing = errors.New("it is NOT NULL, but the record lacks it")
+	errNull    = errors.New("it is NOT NULL, but the record has null")
+)
+
+func (c *column) markNulls(sel []int32) {
+	c.other = c.Lacking(c.other, sel, scan.Value)
+	c.gaps = len(c.other) > 0
+	for _, row := range c.other {
+		switch {
+		case !c.field.NotNull:
+			c.values.SetNull(row)
+		case c.Kinds[row] == scan.Null:
+			c.misfit(row, errNull)
+		default:
+			c.misfit(row, errMissing)
+		}
+	}
+}
+
+// present returns the rows of sel that have a value.
+func (c *column) present(sel []int32) []int32 {
+	if !c.gaps {
+		return sel
+	}
+	c.rows = c.Having(c.rows, sel, scan.Value)
+	return c.rows
+}
+
+// doubtful returns the rows that may not fit.
+func (c *column) doubtful(rows []int32) []int32 {
+	if c.safe == 0 {
+		return rows
+	}
+	found := c.rows[:0] // which may be the array of rows
+	kinds, texts, safe, safeLength := c.Kinds, c.Texts[:len(c.Kinds)], c.safe, c.safeLength
+	for _, row := range rows {
+		if kinds[row]&safe == 0 || len(texts[row]) > safeLength {
+			found = append(found, row)
+		}
+	}
+	c.rows = found
+	return found
+}
+
+// convert fills rows, none of which is NULL. It may be given a row again.
+func (c *column) convert(rows []int32) {
+	arena := &c.decoder.arena
+	if c.field.Type.Kind == vec.JSON {
+		for _, row := range c.having(rows, scan.String) {
+			c.Texts[row], c.Kinds[row] = c.Source(row), scan.Nested
+		}
+		return
+	}
+	for _, row := range c.having(rows, scan.Escaped) {
+		c.Texts[row], c.Kinds[row] = c.source.Unescape(c.Texts[row], arena)
+	}
+	if c.field.Type.Kind == vec.Bytes {
+		for _, row := range c.having(rows, scan.Value&^scan.String) {
+			c.misfit(row, fmt.Errorf("%s is not a valid BYTES: it is not a string", text.Quote(c.Texts[row])))
+		}
+	}
+	if c.field.Type.Kind != vec.String {
+		c.parser.Parse(&c.values, c.Texts, rows, arena, c.misfit)
+	}
+}
+
+func (c *column) having(rows []int32, kinds scan.Kind) []int32 {
+	if c.kinds&kinds == 0 {
+		return nil
+	}
+	c.other = c.Having(c.other, rows, kinds)
+	return c.other
+}

@@ -1,0 +1,222 @@
+package json
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/eventflux-go/eventflux/clock"
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
+	"github.com/eventflux-go/eventflux/internal/template"
+	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
+)
+
+// encoder writes a row at a time. The steps repeat with each row, so the branch that picks among them
+// is always predicted.
+type encoder struct {
+	*encoding
+	insert, delete, update []step
+	variables              *template.Binder
+}
+
+// step writes a literal and then a value. The last one of a record has no value.
+type step struct {
+	hole
+	literal string
+	short   [32]byte // the start of the literal, to be stored in one go
+	writes  writes
+	quoted  int    // 1 if the value is put in quotes
+	null    string // what NULL is written as
+	printer *text.Printer
+	vec.Vector
+}
+
+// writes names the code that writes a value.
+type writes uint8
+
+const (
+	writesNothing writes = iota
+	writesInteger
+	writesString
+	writesTimestamp
+	writesFloat
+	writesInstant // as the user's mode has it
+	writesJSON
+	writesOther // whose text needs no escapes
+)
+
+func (e *encoding) NewEncoder(c clock.Clock) connector.Encoder {
+	enc := &encoder{encoding: e, insert: e.steps(vec.Insert), delete: e.steps(vec.Delete), update: e.steps(vec.UpdateAfter)}
+	if e.template != nil {
+		enc.variables = e.template.NewBinder(c)
+	}
+	return enc
+}
+
+func (e *encoding) steps(change vec.Change) []step {
+	f := e.forms[change]
+	steps := make([]step, len(f.literals))
+	for i, literal := range f.literals {
+		s := &steps[i]
+		s.literal = literal
+		copy(s.short[:], literal)
+		if i < len(f.holes) {
+			s.hole = f.holes[i]
+			e.choose(s)
+		}
+	}
+	return steps
+}
+
+// choose decides how a step writes its values.
+func (e *encoding) choose(s *step) {
+	t := s.typ
+	style, quoted := text.ISO, !t.Kind.IsNumber() && t.Kind != vec.Boolean
+	switch kind := t.Kind; {
+	case kind.IsInteger():
+		s.writes = writesInteger
+	case kind.Storage() == vec.Floats && !s.inString:
+		s.writes = writesFloat
+	case kind == vec.JSON && e.dynamic && !s.inString:
+		s.writes, quoted = writesJSON, false
+	case kind == vec.String || kind == vec.JSON:
+		s.writes = writesString
+	case kind == vec.TimestampTZ && e.instants != "":
+		s.writes, quoted = writesInstant, e.instants != milli && e.instants != micro
+		if e.instants == utcWithoutSuffix {
+			style = text.SQL
+		}
+	case kind.IsTimestamp():
+		s.writes = writesTimestamp
+	default:
+		s.writes = writesOther
+	}
+	s.printer = text.NewPrinter(t, style)
+	if !s.inString {
+		s.quoted, s.null = vec.Bit(quoted), "null"
+	}
+}
+
+func (e *encoder) Encode(records *connector.Records) {
+	batch, data, ends := records.Batch, records.Data[:0], records.Ends[:0]
+	columns := batch.Cols
+	if e.variables != nil {
+		columns = e.variables.Bind(batch)
+	}
+	bind(e.insert, columns)
+	if len(batch.Changes) == 0 {
+		for _, row := range batch.Sel {
+			data = e.appendRecord(data, e.insert, row, row)
+			ends = append(ends, len(data))
+		}
+		records.Data, records.Ends = data, ends
+		return
+	}
+	bind(e.delete, columns)
+	bind(e.update, columns)
+	var before int32
+	for _, row := range batch.Sel {
+		steps := e.insert
+		switch batch.Changes[row] {
+		case vec.UpdateBefore:
+			before = row
+			continue
+		case vec.UpdateAfter:
+			steps = e.update
+		case vec.Delete:
+			steps = e.delete
+		}
+		data = e.appendRecord(data, steps, before, row)
+		ends = append(ends, len(data))
+	}
+	records.Data, records.Ends = data, ends
+}
+
+func bind(steps []step, columns []*vec.Vector) {
+	for i := range steps[:len(steps)-1] {
+		steps[i].Vector = *columns[steps[i].column]
+	}
+}
+
+func (e *encoder) appendRecord(dst []byte, steps []step, before, after int32) []byte {
+	for i := range steps {
+		s, n := &steps[i], len(dst)
+		if size := len(s.literal); size <= len(s.short) && cap(dst)-n > len(s.short) {
+			*(*[32]byte)(dst[n : n+32]) = s.short
+			dst = dst[:n+size]
+		} else {
+			dst = append(slices.Grow(dst, size+text.Room), s.literal...)
+		}
+		row := after
+		if s.before {
+			row = before
+		}
+		if s.IsNull(row) {
+			dst = append(dst, s.null...)
+			continue
+		}
+		switch s.writes {
+		case writesNothing:
+		case writesInteger:
+			dst = text.AppendInt(dst, s.Ints[row])
+		case writesString:
+			if dst = s.quote(dst); s.Plain {
+				dst = s.quote(append(dst, s.Strings[row]...))
+			} else {
+				dst = s.quote(appendEscaped(dst, s.Strings[row]))
+			}
+		case writesTimestamp:
+			dst = s.quote(s.printer.AppendTimestamp(s.quote(dst), s.Ints[row]))
+		case writesFloat:
+			if math.Abs(s.Floats[row]) <= math.MaxFloat64 {
+				dst = s.printer.Append(dst, &s.Vector, row)
+			} else {
+				dst = append(s.printer.Append(append(dst, '"'), &s.Vector, row), '"')
+			}
+		case writesInstant:
+			dst = s.quote(appendInstant(s.quote(dst), s.Ints[row], e.instants, s.printer))
+		case writesJSON:
+			dst = appendCompact(dst, s.Strings[row])
+		default:
+			dst = s.quote(s.printer.Append(s.quote(dst), &s.Vector, row))
+		}
+	}
+	return dst
+}
+
+func (s *step) quote(dst []byte) []byte { return append(dst, '"')[:len(dst)+s.quoted] }
+
+// appendEscaped appends s as the inside of a JSON string.
+func appendEscaped(dst []byte, s string) []byte {
+	const hex = "0123456789abcdef"
+	for {
+		n := scan.Ordinary(vec.ViewBytes(s))
+		if dst = append(dst, s[:n]...); n == len(s) {
+			return dst
+		}
+		if c := s[n]; shortEscapes[c] != 0 {
+			dst = append(dst, '\\', shortEscapes[c])
+		} else {
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		}
+		s = s[n+1:]
+	}
+}
+
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
+
+// appendCompact appends a JSON value without its spaces, which may include line ends.
+func appendCompact(dst []byte, value string) []byte {
+	if !strings.ContainsAny(value, spaces) {
+		return append(dst, value...)
+	}
+	out := bytes.NewBuffer(dst)
+	if err := stdjson.Compact(out, vec.ViewBytes(value)); err != nil {
+		panic("json: a JSON column holds something else: " + err.Error())
+	}
+	return out.Bytes()
+}

@@ -1,0 +1,146 @@
+package json
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/template"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// An outline is the JSON text of a record with a mark for each value that goes in it. It is valid JSON
+// apart from its UTF-8, so a library can check and indent it, and no user's text can pass for a mark.
+type outline struct {
+	text  string
+	holes []hole
+}
+
+const (
+	valueMark = "\"\xfe\""
+	textMark  = "\xff" // within a string
+)
+
+// hole is a place for the value of a column, or of a template's variable.
+type hole struct {
+	column   int
+	typ      vec.Type
+	inString bool
+	before   bool // it shows the row that an update replaces
+}
+
+// plainOutline is an object with a member for each column.
+func plainOutline(schema vec.Schema) outline {
+	members, holes := make([]string, len(schema)), make([]hole, len(schema))
+	for i, field := range schema {
+		members[i] = `"` + string(appendEscaped(nil, strings.ToValidUTF8(field.Name, "\uFFFD"))) + `":` + valueMark
+		holes[i] = hole{column: i, typ: field.Type}
+	}
+	return outline{"{" + strings.Join(members, ",") + "}", holes}
+}
+
+// templateOutline marks each variable for the place that it stands in: within a string, or as a value.
+func templateOutline(t *template.Template) (outline, error) {
+	var o outline
+	var sample string // the outline as a user would recognise it
+	inString := false
+	for i, literal := range t.Literals {
+		o.text, sample = o.text+literal, sample+literal
+		if i == len(t.Variables) {
+			break
+		}
+		quotes := strings.Count(strings.NewReplacer(`\\`, "", `\"`, "").Replace(literal), `"`)
+		inString = inString != (quotes%2 == 1)
+		o.holes = append(o.holes, hole{column: i, typ: t.Variables[i].Type, inString: inString})
+		if inString {
+			o.text, sample = o.text+textMark, sample+"?"
+		} else {
+			o.text, sample = o.text+valueMark, sample+"null"
+		}
+	}
+	var value jsontext.Value
+	err := json.Unmarshal([]byte(sample), &value, jsontext.AllowDuplicateNames(true))
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		line := 1 + strings.Count(sample[:syntax.ByteOffset], "\n")
+		return o, fmt.Errorf("the template does not give valid JSON: on its line %d, %w", line, syntax.Err)
+	}
+	return o, err
+}
+
+// debezium wraps the outline of a row in the envelope for a change.
+func (o outline) debezium(change vec.Change) outline {
+	switch change {
+	case vec.Insert:
+		return outline{`{"before":null,"after":` + o.text + `,"op":"c"}`, o.holes}
+	case vec.Delete:
+		return outline{`{"before":` + o.text + `,"after":null,"op":"d"}`, o.holes}
+	}
+	holes := slices.Concat(o.holes, o.holes)
+	for i := range o.holes {
+		holes[i].before = true
+	}
+	return outline{`{"before":` + o.text + `,"after":` + o.text + `,"op":"u"}`, holes}
+}
+
+// form is an outline cut at its marks. It has one more literal than holes.
+type form struct {
+	literals []string
+	holes    []hole
+}
+
+func (o outline) form(pretty bool) (form, error) {
+	var compact, laidOut bytes.Buffer
+	err := stdjson.Compact(&compact, []byte(o.text))
+	if pretty && err == nil {
+		err = stdjson.Indent(&laidOut, compact.Bytes(), "", "  ")
+	} else {
+		laidOut = compact
+	}
+	marked := strings.ReplaceAll(laidOut.String(), valueMark, textMark)
+	return form{strings.Split(marked+"\n", textMark), o.holes}, err
+}
+
+// encoding is what all the encoders of one sink share.
+type encoding struct {
+	template *template.Template // nil if the rows are written as they are
+	forms    map[vec.Change]form
+	instants instantMode
+	dynamic  bool // JSON columns are written as values
+}
+
+func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
+	e := &encoding{
+		forms:    map[vec.Change]form{},
+		instants: sinkInstants.Get(config.Options), dynamic: jsonbMode.Get(config.Options) == "dynamic",
+	}
+	row := plainOutline(config.Schema)
+	var err error
+	if source, given := recordTemplate.Lookup(config.Options); given {
+		if e.template, err = template.Parse(source, config.Stream); err == nil {
+			row, err = templateOutline(e.template)
+		}
+		if err != nil {
+			return nil, recordTemplate.Errorf("%w", err)
+		}
+	}
+	for _, change := range []vec.Change{vec.Insert, vec.Delete, vec.UpdateAfter} {
+		record := row
+		if config.Envelope == connector.Debezium {
+			record = row.debezium(change)
+		}
+		if e.forms[change], err = record.form(prettyPrint.Get(config.Options)); err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+func (*encoding) Header() []byte      { return nil }
+func (*encoding) ContentType() string { return "application/json" }

@@ -1,0 +1,83 @@
+package scan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Kind tells how a value is written. Each is a bit, so that a Kind can also be a set of them.
+type Kind uint8
+
+// The kinds.
+const (
+	Null     Kind = 1 << iota
+	Integer       // digits, perhaps after a minus
+	Fraction      // an Integer, a point and more digits
+	Word          // true, false, or a number with an exponent
+	Plain         // a string of printable ASCII without escapes
+	Unicode       // any other string without escapes
+	Escaped       // a string with escapes
+	Nested        // an object or array
+
+	Missing Kind = 0
+	Number       = Integer | Fraction
+	String       = Plain | Unicode | Escaped
+	Any          = ^Missing
+	Value        = Any &^ Null
+)
+
+// Cells holds what each record has at one path. The text of a string leaves out its quotes.
+type Cells struct {
+	Kinds []Kind
+	Texts []string
+}
+
+func (c *Cells) reset(rows int) {
+	c.Kinds, c.Texts = vec.Resize(c.Kinds, rows), vec.Resize(c.Texts, rows)
+	clear(c.Kinds)
+}
+
+// Survey returns the set of the kinds in all rows, and whether any row is [Missing].
+func (c *Cells) Survey() (kinds Kind, missing bool) {
+	all := unsafe.Slice((*byte)(unsafe.SliceData(c.Kinds)), len(c.Kinds))
+	rest, union := all, uint64(0)
+	for ; len(rest) >= 8; rest = rest[8:] {
+		union |= binary.LittleEndian.Uint64(rest)
+	}
+	for _, kind := range rest {
+		union |= uint64(kind)
+	}
+	union |= union >> 32
+	union |= union >> 16
+	return Kind(union | union>>8), bytes.IndexByte(all, byte(Missing)) >= 0
+}
+
+// Having returns the rows whose kind is in a set. It reuses dst, which may be rows itself.
+func (c *Cells) Having(dst, rows []int32, kinds Kind) []int32 { return c.where(dst, rows, kinds, true) }
+
+// Lacking returns the rows that [Cells.Having] does not.
+func (c *Cells) Lacking(dst, rows []int32, kinds Kind) []int32 {
+	return c.where(dst, rows, kinds, false)
+}
+
+func (c *Cells) where(dst, rows []int32, kinds Kind, want bool) []int32 {
+	dst = vec.Resize(dst, len(rows))
+	n, all := 0, c.Kinds
+	for _, row := range rows {
+		*slot(dst, n) = row
+		n += vec.Bit(all[row]&kinds != 0 == want)
+	}
+	return dst[:n]
+}
+
+// Source returns a row's value as it was written, with the quotes of a string.
+func (c *Cells) Source(row int32) string {
+	text := c.Texts[row]
+	if c.Kinds[row]&String == 0 {
+		return text
+	}
+	return view(unsafe.Pointer(unsafe.StringData(text)), -1, len(text)+1)
+}

@@ -1,0 +1,35 @@
+package scan
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestClassify(t *testing.T) {
+	const offset = 4096
+	r := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		blocks := make([]byte, blockSize*(1+r.IntN(8)))
+		wantSpecials, wantEnds := make([]uint64, len(blocks)/blockSize), []int32{}
+		for i, rarity := 0, 1+r.IntN(100); i < len(blocks); i++ {
+			c := byte(r.Uint32())
+			if r.IntN(rarity) == 0 {
+				c = '\n'
+			}
+			if blocks[i] = c; c < ' ' || c > '~' || c == '"' || c == '\\' {
+				wantSpecials[i/blockSize] |= 1 << (i % blockSize)
+			}
+			if c == '\n' {
+				wantEnds = append(wantEnds, int32(offset+i))
+			}
+		}
+		for _, classify := range []func([]byte, int32, []uint64, []int32) int{classify, classifyWords} {
+			specials, ends := make([]uint64, len(wantSpecials)), make([]int32, len(blocks)+2)
+			ends = ends[:classify(blocks, offset, specials, ends)]
+			if !slices.Equal(specials, wantSpecials) || !slices.Equal(ends, wantEnds) {
+				t.Fatalf("%q: got %x and %v, want %x and %v", blocks, specials, ends, wantSpecials, wantEnds)
+			}
+		}
+	}
+}

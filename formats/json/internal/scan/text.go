@@ -1,0 +1,110 @@
+// Package scan validates JSON records and finds the values at chosen paths, a column at a time.
+//
+// Records from one producer differ in their values, and hardly ever in the punctuation and keys
+// between them. A [Walker] learns those stretches as the edges of a graph, and moves all the rows that
+// stand at one node over an edge in one loop. The loop has no branch that depends on the data, and no
+// row waits for another, so a mix of layouts costs little more than a single one.
+package scan
+
+import (
+	"bytes"
+	"math/bits"
+	"unsafe"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+const (
+	blockSize = 64      // the bytes that one word of the bitmap covers
+	stride    = 1 << 12 // the bytes indexed before the lines are counted again
+)
+
+// Text is a run of records with an index of its special bytes: all that are not printable ASCII, and
+// quotes and backslashes. It is read without bounds checks. That is safe because it ends in a byte
+// that stops every token, and [connector.Padding] covers the loads that reach past it.
+type Text struct {
+	base     unsafe.Pointer
+	specials []uint64 // a bit for each byte
+	lineEnds []int32
+	copied   []byte // holds the records if their own buffer has no such last byte
+}
+
+// Lines indexes the first lines of data, up to limit, and appends a span for each that is not blank.
+// It returns the bytes and line ends that it has read.
+func (t *Text) Lines(spans []connector.Span, data []byte, limit int) (_ []connector.Span, size, lines int) {
+	t.index(data, limit)
+	lines = min(len(t.lineEnds), limit)
+	ends := t.lineEnds[:lines]
+	if lines < limit && data[len(data)-1] != '\n' {
+		ends = append(ends, int32(len(data)))
+	}
+	start := int32(0)
+	for _, end := range ends {
+		line := connector.Span{Start: start, End: end}
+		if end > start && data[end-1] == '\r' {
+			line.End--
+		}
+		if data[start] == '{' || len(bytes.TrimLeft(data[start:end], " \t\r")) > 0 {
+			spans = append(spans, line)
+		}
+		start = end + 1
+	}
+	if int(start) > len(data) {
+		t.seal(data)
+		return spans, len(data), lines
+	}
+	return spans, int(start), lines
+}
+
+// Load indexes all of data, whose records may span lines, and returns the number of its line ends.
+func (t *Text) Load(data []byte) (lines int) {
+	t.index(data, len(data))
+	t.seal(data)
+	return len(t.lineEnds)
+}
+
+// index reads data until it has found the given number of line ends.
+func (t *Text) index(data []byte, lines int) {
+	_ = data[:len(data)+connector.Padding]
+	t.base, t.lineEnds = unsafe.Pointer(unsafe.SliceData(data)), t.lineEnds[:0]
+	for from := 0; from < len(data) && len(t.lineEnds) < lines; from += stride {
+		to := min(from+stride, len(data))
+		words, had := (to+blockSize-1)/blockSize, len(t.lineEnds)
+		t.specials = vec.Resize(t.specials, words+connector.Padding/blockSize+2)
+		t.lineEnds = vec.Resize(t.lineEnds, had+stride+2)
+		n := had + classify(data[from:words*blockSize], int32(from), t.specials[from/blockSize:], t.lineEnds[had:])
+		for n > had && int(t.lineEnds[n-1]) >= to { // these are in the padding
+			n--
+		}
+		t.lineEnds = t.lineEnds[:n]
+	}
+}
+
+// seal switches to a copy of data that ends in zeros.
+func (t *Text) seal(data []byte) {
+	t.copied = append(append(t.copied[:0], data...), make([]byte, connector.Padding)...)
+	t.base = unsafe.Pointer(unsafe.SliceData(t.copied))
+	t.specials[len(data)/blockSize] |= 1 << (len(data) % blockSize)
+}
+
+// Slice returns the text of a span.
+func (t *Text) Slice(s connector.Span) string { return view(t.base, int(s.Start), int(s.End)) }
+
+func (t *Text) at(pos int) byte { return byteAt(t.base, pos) }
+
+// nextSpecial returns the position of the first special byte from pos on.
+func (t *Text) nextSpecial(pos int) int {
+	i := pos >> 6
+	if word := t.specials[i] >> (pos & 63); word != 0 {
+		return pos + bits.TrailingZeros64(word)
+	}
+	for i++; t.specials[i] == 0; i++ {
+	}
+	return i<<6 + bits.TrailingZeros64(t.specials[i])
+}
+
+// specialsAt returns the bitmap from pos on. At least its first 57 bits are filled.
+func (t *Text) specialsAt(pos int) uint64 {
+	return wordAt(unsafe.Pointer(unsafe.SliceData(t.specials)), pos>>3) >> (pos & 7)
+}

@@ -1,0 +1,84 @@
+package scan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+)
+
+// These test eight bytes at once, and answer in the top bit of each.
+const (
+	ones = 0x0101010101010101
+	tops = 0x80 * ones
+)
+
+func byteAt(base unsafe.Pointer, pos int) byte { return *(*byte)(unsafe.Add(base, pos)) }
+
+func wordAt(base unsafe.Pointer, pos int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(base, pos))[:])
+}
+
+// view is unsafe.String without its checks.
+func view(base unsafe.Pointer, start, end int) string {
+	header := struct {
+		data unsafe.Pointer
+		size int
+	}{unsafe.Add(base, start), end - start}
+	return *(*string)(unsafe.Pointer(&header))
+}
+
+// slot returns &s[i] without a bounds check.
+func slot[T any](s []T, i int) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), i*int(unsafe.Sizeof(s[0]))))
+}
+
+// syntax marks the quotes, backslashes and control bytes of a word.
+func syntax(word uint64) uint64 {
+	low := word &^ tops
+	// Flipping bit 1 puts the quote next to the control bytes, so that one comparison finds both.
+	ordinary := ((low ^ 0x02*ones) + (0x80-0x21)*ones) & ((low ^ '\\'*ones) + 0x7f*ones)
+	return ^(ordinary | word) & tops
+}
+
+// leadingDigits counts the digits that a word starts with.
+func leadingDigits(word uint64) int {
+	word ^= '0' * ones
+	return bits.TrailingZeros64((word+(0x80-10)*ones|word)&tops) >> 3
+}
+
+// classifyWords sets a bit of specials for each special byte of blocks. It stores the positions of the
+// line ends, plus offset, and returns how many there are.
+func classifyWords(blocks []byte, offset int32, specials []uint64, lineEnds []int32) (lines int) {
+	for i := range specials[:len(blocks)/blockSize] {
+		block, found := (*[blockSize]byte)(blocks[i*blockSize:]), uint64(0)
+		for j := 0; j < blockSize; j += 8 {
+			word := binary.LittleEndian.Uint64(block[j:])
+			marks := syntax(word) | (word|(word&^tops+ones))&tops
+			found = found>>8 | marks*0x0002040810204081&(0xff<<56) // gathers the marks in the last byte
+		}
+		specials[i] = found
+	}
+	for pos := 0; ; pos++ {
+		gap := bytes.IndexByte(blocks[pos:], '\n')
+		if gap < 0 {
+			return lines
+		}
+		pos += gap
+		lineEnds[lines] = offset + int32(pos)
+		lines++
+	}
+}
+
+// Ordinary counts the bytes that text starts with before a quote, a backslash or a control byte.
+func Ordinary(text []byte) (n int) {
+	for ; n+8 <= len(text); n += 8 {
+		if marks := syntax(binary.LittleEndian.Uint64(text[n:])); marks != 0 {
+			return n + bits.TrailingZeros64(marks)>>3
+		}
+	}
+	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
+		n++
+	}
+	return n
+}
