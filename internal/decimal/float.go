@@ -12,9 +12,12 @@ import (
 const exactPowers = 22
 
 // Float returns the float64 nearest to v / 10^scale.
-func Float(v vec.Int128, scale uint8) float64 {
-	if n, ok := v.Int64(); ok && uint64(n+1<<53) <= 1<<54 && scale <= exactPowers {
-		return float64(n) / math.Pow10(int(scale)) // both are exact, so there is one rounding
+func Float(v vec.Int128, scale uint8) float64 { return ShiftedFloat(v, -int(scale)) }
+
+// ShiftedFloat returns the float64 nearest to v * 10^shift, which may be infinite.
+func ShiftedFloat(v vec.Int128, shift int) float64 {
+	if n, ok := v.Int64(); ok && uint64(n+1<<53) <= 1<<54 && uint(-shift) <= exactPowers {
+		return float64(n) / math.Pow10(-shift) // both are exact, so there is one rounding
 	}
 	const lowDigits = 19
 	high, low := widen(v.Abs()).divide(powersOfTen[lowDigits])
@@ -23,8 +26,8 @@ func Float(v vec.Int128, scale uint8) float64 {
 	for i := len(text) - 1; low.Lo > 0; i-- {
 		text[i], low.Lo = byte('0'+low.Lo%10), low.Lo/10
 	}
-	text = strconv.AppendInt(append(text, 'e'), -int64(scale), 10)
-	f, _ := strconv.ParseFloat(vec.View(text), 64) // the text is well formed and in range
+	text = strconv.AppendInt(append(text, 'e'), int64(shift), 10)
+	f, _ := strconv.ParseFloat(vec.View(text), 64) // the text is well formed
 	return math.Copysign(f, float64(v.Hi))
 }
 

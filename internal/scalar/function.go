@@ -10,6 +10,14 @@ type Function struct {
 	Aliases []string
 	// Bind picks the overload for the arguments, or says what the function takes instead.
 	Bind func(args []Arg) (*Bound, error)
+
+	// Group is the heading under which the reference lists it.
+	Group string
+	// Signatures shows each overload, as in "left(s STRING, n BIGINT) -> STRING".
+	Signatures []string
+	Doc        string
+	// Example is a SQL expression, and Result is its value cast to STRING.
+	Example, Result string
 }
 
 // Arg is what is known of an argument before any row arrives.
@@ -34,6 +42,8 @@ type Bound struct {
 	Volatile bool
 	// ReadsClock says that the kernel uses [Call.Now].
 	ReadsClock bool
+	// Identity says that a cast changes no stored value, so that its kernel need not be run.
+	Identity bool
 }
 
 // Kernel computes the selected rows of the call's result.
