@@ -33,6 +33,9 @@ type SourceConfig struct {
 	Decoding Decoding
 	// MaxRecord is the size in bytes past which a record is passed on as [Chunk.Oversized].
 	MaxRecord int
+	// Resuming says that this run goes on from a checkpoint. A partition with no position is then one
+	// that appeared while the app was down, and none of it is history to be skipped.
+	Resuming bool
 }
 
 // Input is an opened source.
