@@ -1,0 +1,259 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/option"
+	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vfs"
+)
+
+// Sink writes files.
+var Sink = &connector.Sink{
+	Name:     "file",
+	Doc:      "Writes a file, or one for each value of some columns. Recovery cuts back to the checkpoint.",
+	Options:  option.Spec{writePath, mode, appendFlag, rotateSize, rotateInterval, rotateCompression, maxOpen},
+	Formats:  formats,
+	Delivery: connector.ExactlyOnce,
+	Check:    checkSink,
+	Repeats:  func(s connector.Stream) bool { return modeOf(s.Options) == appending || rotates(s.Options) },
+	Files:    filesWritten,
+	Open:     openSink,
+}
+
+func checkSink(s connector.Stream) error {
+	var problems []error
+	v, path := s.Options, writePath.Get(s.Options)
+	if flag, given := appendFlag.Lookup(v); given && mode.Get(v) != "" && flag != (mode.Get(v) == appending) {
+		problems = append(problems, appendFlag.Errorf("file.append contradicts file.mode; keep one of them"))
+	}
+	if rotateCompression.Get(v) != "none" && !rotates(v) {
+		problems = append(problems, rotateCompression.Errorf(
+			"file.rotate.compression needs file.rotate.size.bytes or file.rotate.interval.ms"))
+	}
+	if rotates(v) && codecOf(path) != plain {
+		problems = append(problems, writePath.Errorf(
+			"a file that is rolled cannot end in %s; set file.rotate.compression instead", codecOf(path)))
+	}
+	if rotates(v) && namesDevice(path) {
+		problems = append(problems, writePath.Errorf("%s is a device, which cannot be rolled", path))
+	}
+	if partitioned(path) {
+		_, err := parseTemplate(path, s.Schema)
+		problems = append(problems, err)
+	}
+	return errors.Join(problems...)
+}
+
+func filesWritten(s connector.Stream) []string {
+	path := writePath.Get(s.Options)
+	switch {
+	case namesDevice(path):
+		return nil
+	case rotates(s.Options):
+		return []string{globOf(path), globOf(path) + ".*"}
+	}
+	return []string{globOf(path)}
+}
+
+// writer writes regular files.
+//
+// Invariant: before a byte of a file changes, a durable claim says how to undo that: either the saved
+// position, or a note in the journal.
+type writer struct {
+	connector.SinkConfig
+	state    sinkState // without Files, which are in outputs
+	mode     writeMode
+	codec    codec
+	rotates  bool
+	maxSize  int64
+	maxAge   time.Duration
+	maxOpen  int
+	template *template // nil unless the path is partitioned
+
+	outputs  map[string]*output
+	earlier  map[string]earlierClaim
+	open     []*output // least recently written first
+	spare    []*packer
+	journal  vfs.File
+	unsynced unsynced
+	failed   error // of a Write, after which a file may end in part of a row
+
+	path    []byte
+	touched []*output
+}
+
+func openSink(_ context.Context, config connector.SinkConfig) (connector.Writer, error) {
+	v := config.Options
+	state := sinkState{Version: stateVersion, Path: filepath.Clean(writePath.Get(v)), Run: rand.Text()}
+	var resumed sinkState
+	var claims map[string]claim
+	var err error
+	if len(config.Resume) > 0 {
+		if resumed, claims, err = loadState(config.FS, config.Resume); err != nil {
+			return nil, about(state.Path, err)
+		}
+	}
+	resuming := resumed.Path == state.Path // else the app has been edited to write elsewhere
+	info, err := config.FS.Stat(state.Path)
+	if namesDevice(state.Path) && err != nil {
+		return nil, err
+	}
+	if namesDevice(state.Path) || err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeDevice) != 0 {
+		if rotates(v) {
+			return nil, errors.New(state.Path + " is a pipe or a device, which cannot be rolled")
+		}
+		state.Started = resuming && resumed.Started
+		return &deviceWriter{SinkConfig: config, state: state}, nil
+	}
+	w := &writer{
+		SinkConfig: config, state: state, mode: modeOf(v), codec: codecOf(state.Path), rotates: rotates(v),
+		maxSize: rotateSize.Get(v), maxAge: rotateInterval.Get(v), maxOpen: maxOpen.Get(v),
+		outputs: map[string]*output{}, earlier: map[string]earlierClaim{},
+	}
+	if partitioned(state.Path) {
+		if w.template, err = parseTemplate(state.Path, config.Schema); err != nil {
+			return nil, err
+		}
+	}
+	switch err = w.loadEarlier(); {
+	case err == nil && resuming && (len(claims) > 0 || w.template != nil):
+		err = w.reclaim(claims)
+	case err == nil:
+		err = w.claimAfresh()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *writer) sorted() []*output {
+	return slices.SortedFunc(maps.Values(w.outputs), func(a, b *output) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+func (w *writer) Start(context.Context) (err error) {
+	for _, o := range w.sorted() {
+		if err = w.unroll(o); err == nil && o.Length == 0 && w.template != nil {
+			delete(w.outputs, o.Path)
+			if err = w.FS.Remove(o.Path); err == nil {
+				w.unsynced.add(filepath.Dir(o.Path), true)
+			}
+			err = unlessMissing(err)
+		} else if err == nil {
+			err = w.ready(o)
+		}
+		if err != nil {
+			return w.fail(about(o.Path, err))
+		}
+	}
+	w.state.Started = true
+	return nil
+}
+
+func (w *writer) fail(err error) error {
+	w.failed = cmp.Or(w.failed, err)
+	return w.failed
+}
+
+func (w *writer) Write(_ context.Context, records *connector.Records) error {
+	switch {
+	case w.failed != nil || len(records.Ends) == 0:
+		return w.failed
+	case w.template == nil:
+		return w.fail(w.write(w.outputs[w.state.Path], records))
+	}
+	return w.fail(w.scatter(records))
+}
+
+// scatter sorts records into their files, and then writes each file once.
+func (w *writer) scatter(records *connector.Records) error {
+	batch, now, next := records.Batch, w.Clock.Now().UnixMicro(), 0
+	var unclaimed []*output
+	var o *output
+	w.touched = w.touched[:0]
+	for _, row := range batch.Sel {
+		if len(batch.Changes) > 0 && batch.Changes[row] == vec.UpdateBefore {
+			continue
+		}
+		if w.path = w.template.append(w.path[:0], batch, row, now); o == nil || o.Path != string(w.path) {
+			o = w.outputs[string(w.path)]
+		}
+		if o == nil || len(o.waiting.Ends) == 0 {
+			if o == nil || w.vanished(o) {
+				c, err := w.newClaim(string(w.path))
+				if err != nil {
+					return err
+				}
+				o = &output{claim: c}
+				w.outputs[c.Path], unclaimed = o, append(unclaimed, o)
+			}
+			w.touched = append(w.touched, o)
+		}
+		o.waiting.Data = append(o.waiting.Data, records.Record(next)...)
+		o.waiting.Ends = append(o.waiting.Ends, len(o.waiting.Data))
+		next++
+	}
+	if len(unclaimed) > 0 {
+		if err := w.writeNotes(unclaimed); err != nil {
+			return err
+		}
+	}
+	// Those that are open go first, or else with more files than may be open each would be closed just before its turn.
+	slices.SortStableFunc(w.touched, func(a, b *output) int { return vec.Bit(a.file == nil) - vec.Bit(b.file == nil) })
+	for _, o := range w.touched {
+		if err := w.write(o, &o.waiting); err != nil {
+			return err
+		}
+		o.waiting.Data, o.waiting.Ends = o.waiting.Data[:0], o.waiting.Ends[:0]
+	}
+	return nil
+}
+
+// vanished reports whether a file that the sink closed has since been moved away.
+func (w *writer) vanished(o *output) bool {
+	if o.file != nil || o.Length == 0 {
+		return false
+	}
+	_, err := w.FS.Stat(o.Path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+func (w *writer) Cut(_ context.Context, last bool) (connector.Position, error) {
+	w.state.Cuts++
+	state := w.state
+	state.Finished = last
+	for _, o := range w.sorted() {
+		if w.failed == nil && state.Started {
+			w.failed = w.settle(o, last)
+		}
+		state.Files = append(state.Files, o.claim)
+	}
+	if w.failed != nil {
+		return nil, w.failed
+	}
+	return json.Marshal(state)
+}
+
+func (w *writer) Sync(context.Context) error { return w.unsynced.sync(w.FS) }
+
+func (w *writer) Close() (err error) {
+	for _, o := range w.open {
+		err = errors.Join(err, o.file.Close())
+	}
+	if w.journal != nil {
+		err = errors.Join(err, w.journal.Close())
+	}
+	w.open, w.journal = nil, nil
+	return err
+}
