@@ -1,0 +1,118 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/eventflux-go/eventflux/internal/diag"
+)
+
+// HideSecrets marks what looks like a secret in a SQL file, so that no error quotes it. It works from
+// the text alone, since the lines that get quoted are the ones that do not parse.
+func HideSecrets(file *diag.File) {
+	hideURLs(diag.Span{File: file, End: len(file.Text)})
+	text, verdicts := file.Text, map[string]bool{}
+	for at := 0; at < len(text); {
+		start := at
+		for at < len(text) && (inWord(text, at) || strings.IndexByte("._-", text[at]) >= 0) {
+			at++
+		}
+		if at == start {
+			at++
+			continue
+		}
+		word := text[start:at]
+		value, ok := valueAfter(text, at, strings.Contains(word, "."))
+		if !ok {
+			continue
+		}
+		hidden, known := verdicts[word]
+		if !known {
+			hidden = suspect(word) && !strings.EqualFold(word, "primary_key") && !strings.EqualFold(word, "key")
+			verdicts[word] = hidden
+		}
+		if hidden {
+			hide(diag.Span{File: file, Start: value.start, End: value.end})
+			at = value.end
+		}
+	}
+}
+
+// valueAfter finds the value of a key that ends at the offset. The equals sign may have been forgotten
+// after a dotted key, and the value's quotes may be missing or out of step.
+func valueAfter(text string, at int, dotted bool) (stretch, bool) {
+	rest := text[at:]
+	if rest != "" && isQuote(rest[0]) {
+		rest = rest[1:]
+	}
+	value := strings.TrimLeft(rest, " \t\r\n=:>")
+	signed := strings.ContainsAny(rest[:len(rest)-len(value)], "=:")
+	if value == "" || !signed && (!dotted || !isQuote(value[0])) {
+		return stretch{}, false
+	}
+	start := len(text) - len(value)
+	if !isQuote(value[0]) {
+		return stretch{start, start + lengthTo(value, "\r\n")}, true
+	}
+	// A closing quote counts only if what follows it can follow a value.
+	for i := 1; i < len(value); i++ {
+		if value[i] != value[0] {
+			continue
+		}
+		if i+1 < len(value) && value[i+1] == value[0] {
+			i++
+		} else if after := strings.TrimLeft(value[i+1:], " \t"); after == "" || strings.IndexByte(",);\r\n", after[0]) >= 0 {
+			return stretch{start + 1, start + i}, true
+		} else {
+			return stretch{start + 1, start + i + lengthTo(value[i:], "\r\n")}, true
+		}
+	}
+	return stretch{start + 1, len(text)}, true
+}
+
+func isQuote(c byte) bool { return c == '\'' || c == '"' }
+
+// lengthTo returns the length of text up to the first of chars, or to its end.
+func lengthTo(text, chars string) int {
+	if n := strings.IndexAny(text, chars); n >= 0 {
+		return n
+	}
+	return len(text)
+}
+
+// hideValues hides all of a file that does not parse, except the keys and headers that start lines.
+func hideValues(file *diag.File, separator string) {
+	at := 0
+	for line := range strings.Lines(file.Text) {
+		content := strings.TrimRight(line, "\r\n")
+		shown := len(content) - len(strings.TrimLeft(content, " \t"))
+		if n := strings.Index(content, separator); n >= 0 && isKey(strings.TrimRight(content[shown:max(n, shown)], " ")) {
+			shown = n + len(separator)
+		} else if header, ok := strings.CutPrefix(content[shown:], "["); ok && isKey(strings.Trim(header, "[] ")) {
+			shown = len(content)
+		}
+		shown = len(content) - len(strings.TrimLeft(content[shown:], " \t"))
+		hide(diag.Span{File: file, Start: at + shown, End: at + len(content)})
+		at += len(line)
+	}
+}
+
+func isKey(text string) bool {
+	for i := range len(text) {
+		if !inWord(text, i) && strings.IndexByte("._-", text[i]) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func hideURLs(in diag.Span) {
+	for _, st := range urlSecrets(in.Text()) {
+		hide(diag.Span{File: in.File, Start: in.Start + st.start, End: in.Start + st.end})
+	}
+}
+
+func hide(span diag.Span) {
+	if span.File != nil && span.Start < span.End {
+		span.File.Hidden = append(span.File.Hidden, span)
+	}
+}
