@@ -33,11 +33,12 @@ func (l *Layers) check(found match, e *entry, owner string, problems *diag.List)
 	}
 	text, err := found.read(e)
 	if err != nil && !e.broken {
-		message := found.complaint(l.secrets.show(e), err)
+		shown := l.secrets.mask(e, e.text)
+		message := found.complaint(shown, err)
 		if owner != "" {
 			message = invalidFor(owner) + message
 		}
-		problems.Errorf(e.valueAt, "%s", message).Suggest(l.secrets.show(e), found.def.Choices)
+		problems.Errorf(e.valueAt, "%s", message).Suggest(shown, found.def.Choices)
 	}
 	l.verdicts[id] = verdict{text, err == nil && !e.broken}
 	return text, l.verdicts[id].valid

@@ -114,9 +114,7 @@ func (r *resolver) placeSections() {
 	}
 }
 
-func (r *resolver) streamNames() []string {
-	return names(r.config.Streams, func(s *Stream) string { return s.Name })
-}
+func (r *resolver) streamNames() []string { return names(r.config.Streams, streamName) }
 
 // merge lays the layers of a stream over each other.
 func (r *resolver) merge(s *Stream, written []*entry) {

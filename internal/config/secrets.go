@@ -77,12 +77,15 @@ func covers(stretches []stretch, at int) bool {
 	return slices.ContainsFunc(stretches, func(st stretch) bool { return st.start <= at && at < st.end })
 }
 
-// show returns the value of e as it is safe to print.
-func (s *secrets) show(e *entry) string {
-	if s.whole[e] && e.text != "" {
+// mask returns the value of e, which is nil for a default, as it is safe to print.
+func (s *secrets) mask(e *entry, value string) string {
+	switch {
+	case e == nil:
+		return value
+	case s.whole[e] && value != "":
 		return mask
 	}
-	return s.redact(e.text)
+	return s.redact(value)
 }
 
 // shortSecret is the length below which a secret is masked only as a whole word, since a password such
