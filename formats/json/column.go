@@ -3,6 +3,7 @@ package json
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
@@ -31,13 +32,15 @@ type column struct {
 	rows, other []int32
 }
 
+const anyLength = math.MaxInt
+
 // parser is a [text.Parser], or stands in for one.
 type parser interface {
 	Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error))
 }
 
 func (d *decoder) newColumn(field vec.Field, need connector.Need) *column {
-	c := &column{decoder: d, source: &d.text, field: field, need: need, parser: d.newParser(field.Type)}
+	c := &column{decoder: d, source: &d.text, field: field, need: need, safeLength: anyLength, parser: d.newParser(field.Type)}
 	c.values.Type = field.Type
 	c.misfit = func(row int32, cause error) {
 		d.reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause))
@@ -48,9 +51,9 @@ func (d *decoder) newColumn(field vec.Field, need connector.Need) *column {
 	case vec.Int:
 		c.safe, c.safeLength = scan.Integer, 9
 	case vec.BigInt:
-		c.safe, c.safeLength = scan.Integer, 18
+		c.safe = scan.Integer
 	case vec.Float, vec.Double:
-		c.safe, c.safeLength = scan.Number, 38
+		c.safe = scan.Number
 	case vec.Decimal:
 		c.safe, c.safeLength = scan.Number, int(t.Precision)-int(t.Scale)
 	default:
@@ -77,7 +80,7 @@ func (c *column) load(rows int, sel []int32) {
 	switch {
 	case c.need == connector.NeedNow:
 		c.convert(c.present(sel))
-	case c.safe != scan.Any:
+	case c.kinds&scan.Value&^c.safe != 0 || c.safeLength != anyLength:
 		c.convert(c.doubtful(c.present(sel)))
 	}
 }

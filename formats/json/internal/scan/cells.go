@@ -14,9 +14,9 @@ type Kind uint8
 // The kinds.
 const (
 	Null     Kind = 1 << iota
-	Integer       // digits, perhaps after a minus
+	Integer       // up to maxWholeDigits digits, perhaps after a minus
 	Fraction      // an Integer, a point and more digits
-	Word          // true, false, or a number with an exponent
+	Word          // true, false, or any other number
 	Plain         // a string of printable ASCII without escapes
 	Unicode       // any other string without escapes
 	Escaped       // a string with escapes
@@ -28,6 +28,9 @@ const (
 	Any          = ^Missing
 	Value        = Any &^ Null
 )
+
+// maxWholeDigits is the most digits that always fit 64 bits.
+const maxWholeDigits = 18
 
 // Cells holds what each record has at one path. The text of a string leaves out its quotes.
 type Cells struct {

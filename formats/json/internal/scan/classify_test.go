@@ -8,6 +8,10 @@ import (
 
 func TestClassify(t *testing.T) {
 	const offset = 4096
+	twins := []func([]byte, int32, []uint64, []int32) int{classifyWords}
+	if useAVX2 {
+		twins = append(twins, classifyAVX2)
+	}
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
 		blocks := make([]byte, blockSize*(1+r.IntN(8)))
@@ -24,7 +28,7 @@ func TestClassify(t *testing.T) {
 				wantEnds = append(wantEnds, int32(offset+i))
 			}
 		}
-		for _, classify := range []func([]byte, int32, []uint64, []int32) int{classify, classifyWords} {
+		for _, classify := range twins {
 			specials, ends := make([]uint64, len(wantSpecials)), make([]int32, len(blocks)+2)
 			ends = ends[:classify(blocks, offset, specials, ends)]
 			if !slices.Equal(specials, wantSpecials) || !slices.Equal(ends, wantEnds) {

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
+	fastutf8 "github.com/segmentio/asm/utf8"
+
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -100,6 +102,7 @@ func (t *Text) number(pos int) (int, Kind) {
 			return broken, Missing
 		}
 	}
+	long := end-pos > maxWholeDigits
 	if t.at(end) == '.' {
 		if end, kind = t.digits(end+1), Fraction; end == broken {
 			return broken, Missing
@@ -108,6 +111,9 @@ func (t *Text) number(pos int) (int, Kind) {
 	if t.at(end)|0x20 == 'e' {
 		sign := t.at(end + 1)
 		return t.digits(end + 1 + vec.Bit(sign == '+' || sign == '-')), Word
+	}
+	if long {
+		kind = Word
 	}
 	return end, kind
 }
@@ -146,7 +152,7 @@ func (t *Text) quoted(pos int) (int, Kind) {
 				pos += 8
 			}
 			pos += bits.TrailingZeros64(syntax(wordAt(t.base, pos))) >> 3
-			if kind = max(kind, Unicode); !utf8.ValidString(view(t.base, start, pos)) {
+			if kind = max(kind, Unicode); !fastutf8.Valid(vec.ViewBytes(view(t.base, start, pos))) {
 				return broken, Missing
 			}
 		}

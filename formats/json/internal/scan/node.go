@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -26,23 +28,29 @@ type node struct {
 	depth  int    // the objects and arrays around the value
 	cells  *Cells // where the value goes
 
-	// These are set if wanted paths lead through the value.
+	// These are set if the value is entered, rather than read as a whole.
 	opener   byte
 	members  map[string]*node // by exact key
 	folded   map[string]*node // by folded key, for keys that match in another letter case
 	elements []*node
 	other    *node  // stands for all the children that have no node of their own
-	visited  []bool // the rows that have had this value
+	onPath   bool   // a wanted path leads through the value
+	visited  []bool // the rows that have had it, if so
 
-	index   int // among the parent's elements
+	unruly  bool // entering the value has proved not to pay
+	traffic int  // rows that have passed in this walk
+	index   int  // among the parent's elements
 	edges   []*edge
 	misses  int      // rows that fitted no edge since one was last replaced
 	waiting []cursor // rows that have just read this value
 }
 
-// maxStrangers bounds the nodes for keys that no path names. Each spares its followers a search
-// among all the edges of [node.other], but records may bring new keys for ever.
-const maxStrangers = 256
+// Records may bring new keys for ever, so the nodes that no path names are bounded.
+const (
+	maxStrangers = 512 // in all
+	maxMembers   = 48  // in an unwanted object
+	maxElements  = 16  // in an unwanted array, on average
+)
 
 // Add makes the walker fill cells from the value at path. It reports false, and changes nothing, if
 // that clashes with an earlier path: if one is the start of the other, or they take one value as both
@@ -55,8 +63,8 @@ func (w *Walker) Add(path []Step, cells *Cells, anyCase bool) bool {
 			return false
 		}
 		if n.opener == 0 {
-			n.opener, n.members, n.other = step.opener(), map[string]*node{}, w.child(n)
-			w.containers = append(w.containers, n)
+			w.open(n, step.opener())
+			n.onPath, w.containers = true, append(w.containers, n)
 		}
 		n = w.descend(n, step)
 	}
@@ -75,6 +83,55 @@ func (w *Walker) Add(path []Step, cells *Cells, anyCase bool) bool {
 
 func (w *Walker) child(parent *node) *node {
 	return &node{parent: parent, depth: parent.depth + 1, cells: &w.unwanted, index: len(parent.elements)}
+}
+
+func (w *Walker) open(n *node, opener byte) {
+	n.opener, n.members, n.other = opener, map[string]*node{}, w.child(n)
+}
+
+// enters reports whether a value of n that starts with the given byte is entered. Those that nobody
+// wants are too, since edges validate them faster than the grammar does.
+func (w *Walker) enters(n *node, first byte) bool {
+	if first != '{' && first != '[' {
+		return false
+	}
+	if n.opener == 0 && n.cells == &w.unwanted && !n.unruly && w.strangers < maxStrangers {
+		w.open(n, first)
+		w.explored = append(w.explored, n)
+		w.strangers++
+	}
+	return n.opener == first
+}
+
+// retreat stops entering the unwanted values that have turned out to be maps or long arrays.
+func (w *Walker) retreat() {
+	w.explored = slices.DeleteFunc(w.explored, func(n *node) bool {
+		if n.unruly = n.other.traffic > maxElements*len(w.spans) || len(n.members) == maxMembers; n.unruly {
+			n.opener, n.members, n.other = 0, nil, nil
+			w.start.edges = nil
+			w.root.each(func(n *node) { n.edges = nil })
+			for _, n := range w.understudies {
+				n.edges = nil
+			}
+			return true
+		}
+		n.other.traffic = 0
+		return false
+	})
+}
+
+// each calls f for n and all below it.
+func (n *node) each(f func(*node)) {
+	if f(n); n.opener == 0 {
+		return
+	}
+	for _, child := range n.members {
+		child.each(f)
+	}
+	for _, child := range n.elements {
+		child.each(f)
+	}
+	n.other.each(f)
 }
 
 func (w *Walker) descend(n *node, step Step) *node {
@@ -111,11 +168,11 @@ func (w *Walker) member(n *node, key string) *node {
 			child = w.understudy(exact)
 		}
 	}
-	if w.strangers < maxStrangers && len(key) < maxLiteral {
+	if w.strangers < maxStrangers && len(key) < maxLiteral && (n.onPath || len(n.members) < maxMembers) {
 		if child == n.other {
 			child = w.child(n)
 		}
-		n.members[string([]byte(key))] = child
+		n.members[strings.Clone(key)] = child
 		w.strangers++
 	}
 	return child
@@ -145,18 +202,8 @@ func fold(dst []byte, key string) []byte {
 func (n *node) visit(rows []cursor) {
 	for _, c := range rows {
 		if n.visited[c.row] {
-			n.forget(c.row)
+			n.each(func(n *node) { n.cells.Kinds[c.row] = Missing })
 		}
 		n.visited[c.row] = true
-	}
-}
-
-func (n *node) forget(row int32) {
-	n.cells.Kinds[row] = Missing
-	for _, child := range n.members {
-		child.forget(row)
-	}
-	for _, child := range n.elements {
-		child.forget(row)
 	}
 }

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	blockSize = 64      // the bytes that one word of the bitmap covers
-	stride    = 1 << 12 // the bytes indexed before the lines are counted again
+	blockSize  = 64      // the bytes that one word of the bitmap covers
+	stride     = 1 << 12 // the bytes indexed before the lines are counted again
+	spareWords = 8       // follow the bitmap, for loads that reach past it
 )
 
 // Text is a run of records with an index of its special bytes: all that are not printable ASCII, and
@@ -66,12 +67,16 @@ func (t *Text) Load(data []byte) (lines int) {
 
 // index reads data until it has found the given number of line ends.
 func (t *Text) index(data []byte, lines int) {
+	classify := classifyWords
+	if useAVX2 {
+		classify = classifyAVX2
+	}
 	_ = data[:len(data)+connector.Padding]
 	t.base, t.lineEnds = unsafe.Pointer(unsafe.SliceData(data)), t.lineEnds[:0]
 	for from := 0; from < len(data) && len(t.lineEnds) < lines; from += stride {
 		to := min(from+stride, len(data))
 		words, had := (to+blockSize-1)/blockSize, len(t.lineEnds)
-		t.specials = vec.Resize(t.specials, words+connector.Padding/blockSize+2)
+		t.specials = vec.Resize(t.specials, words+spareWords)
 		t.lineEnds = vec.Resize(t.lineEnds, had+stride+2)
 		n := had + classify(data[from:words*blockSize], int32(from), t.specials[from/blockSize:], t.lineEnds[had:])
 		for n > had && int(t.lineEnds[n-1]) >= to { // these are in the padding

@@ -9,8 +9,9 @@ import (
 // edge does exactly what [Walker.step] would do for the rows that it takes.
 type Walker struct {
 	maxDepth     int
-	start, root  *node // before and after the record's one value
-	containers   []*node
+	start, root  *node   // before and after the record's one value
+	containers   []*node // those on a wanted path
+	explored     []*node // the others that are entered
 	understudies map[*node]*node
 	strangers    int
 	wanted       []*Cells
@@ -21,9 +22,10 @@ type Walker struct {
 	active []*node // those with rows waiting
 	broken []int32
 
-	rows, hits, odd []cursor
-	foldedKey       []byte
-	keys            vec.Arena
+	rows      []cursor
+	odd       []int32
+	foldedKey []byte
+	keys      vec.Arena
 }
 
 // cursor is how far one row has been read.
@@ -54,8 +56,7 @@ func (w *Walker) Walk(text *Text, spans []connector.Span) (broken []int32) {
 		n.visited = vec.Resize(n.visited, len(spans))
 		clear(n.visited)
 	}
-	w.hits, w.odd = vec.Resize(w.hits, len(spans)), vec.Resize(w.odd, len(spans))
-	w.rows = vec.Resize(w.rows, len(spans))
+	w.rows, w.odd = vec.Resize(w.rows, len(spans)), vec.Resize(w.odd, len(spans))
 	for row, span := range spans {
 		w.rows[row] = cursor{span.Start, int32(row)}
 	}
@@ -67,6 +68,7 @@ func (w *Walker) Walk(text *Text, spans []connector.Span) (broken []int32) {
 	if len(w.understudies) > 0 {
 		w.standIn()
 	}
+	w.retreat()
 	return w.broken
 }
 
@@ -86,6 +88,7 @@ func (w *Walker) fullest() *node {
 
 // advance moves rows that stand at n past their next value.
 func (w *Walker) advance(n *node, rows []cursor) {
+	n.traffic += len(rows)
 	previous := len(rows)
 	for i := 0; i < len(n.edges) && len(rows) > 0; i++ {
 		before := len(rows)
@@ -130,8 +133,6 @@ func (w *Walker) step(n *node, row []cursor) *edge {
 	switch first := t.at(pos); {
 	case kind&String != 0:
 		way.reads, pos = readsString, pos+1
-	case kind == Integer && stop-pos < 16:
-		way.reads = readsInteger
 	case first == '-' || first-'0' < 10:
 		way.reads = readsNumber
 	case kind == Nested && first != way.to.opener:
@@ -142,7 +143,7 @@ func (w *Walker) step(n *node, row []cursor) *edge {
 	return n.learn(way, view(t.base, int(c.pos), pos))
 }
 
-// seek reads from the end of n's value to the start of the next value that no path leads through, or
+// seek reads from the end of n's value to the start of the next value that is not entered, or
 // else to the end of the record.
 func (w *Walker) seek(n *node, pos, end int) (int, route) {
 	t := w.text
@@ -161,7 +162,7 @@ func (w *Walker) seek(n *node, pos, end int) (int, route) {
 		pos, n = w.enter(n.parent, n.index+1, t.space(pos+1, end), end)
 	}
 	via := n
-	for pos != broken && n.opener != 0 && t.at(pos) == n.opener && n.depth < w.maxDepth {
+	for pos != broken && n.depth < w.maxDepth && w.enters(n, t.at(pos)) {
 		inner := t.space(pos+1, end)
 		if t.at(inner) == Closer(n.opener) {
 			break

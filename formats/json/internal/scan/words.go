@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"unsafe"
+
+	"github.com/eventflux-go/eventflux/vec"
 )
 
 // These test eight bytes at once, and answer in the top bit of each.
@@ -68,6 +70,19 @@ func classifyWords(blocks []byte, offset int32, specials []uint64, lineEnds []in
 		lineEnds[lines] = offset + int32(pos)
 		lines++
 	}
+}
+
+// matchWords puts first the rows in which a literal of up to 16 bytes comes next, and counts them. The
+// literal's array must have all 16.
+func matchWords(text unsafe.Pointer, rows []cursor, literal []byte) (n int) {
+	want0, want1 := binary.LittleEndian.Uint64(literal[:8]), binary.LittleEndian.Uint64(literal[8:16])
+	mask0, mask1 := uint64(1)<<(8*len(literal))-1, uint64(1)<<(8*max(len(literal)-8, 0))-1
+	for i, c := range rows {
+		at, first := unsafe.Add(text, c.pos), slot(rows, n)
+		rows[i], *first = *first, c
+		n += vec.Bit((wordAt(at, 0)^want0)&mask0|(wordAt(at, 8)^want1)&mask1 == 0)
+	}
+	return n
 }
 
 // Ordinary counts the bytes that text starts with before a quote, a backslash or a control byte.

@@ -1,0 +1,31 @@
+//go:build !purego
+
+package scan
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+
+// classifyAVX2 is [classifyWords], but it may write two more line ends than it counts.
+//
+//go:noescape
+func classifyAVX2(blocks []byte, offset int32, specials []uint64, lineEnds []int32) int
+
+// matchAVX2 is [matchWords] for up to 32 bytes. There must be at least one row.
+//
+//go:noescape
+func matchAVX2(text unsafe.Pointer, rows []cursor, literal []byte) int
+
+// stringsAVX2 does a pass over plain strings, and returns how many rows it has left as odd.
+//
+//go:noescape
+func stringsAVX2(p *pass) int
+
+// numbersAVX2 does a pass over short numbers without exponents, and returns how many rows it has left as odd.
+//
+//go:noescape
+func numbersAVX2(p *pass) int
