@@ -24,6 +24,7 @@ var Sink = &connector.Sink{
 	Doc:      "Writes a file, or one for each value of some columns. Recovery cuts back to the checkpoint.",
 	Options:  option.Spec{writePath, mode, appendFlag, rotateSize, rotateInterval, rotateCompression, maxOpen},
 	Formats:  formats,
+	Unframed: true,
 	Delivery: connector.ExactlyOnce,
 	Check:    checkSink,
 	Repeats:  func(s connector.Stream) bool { return modeOf(s.Options) == appending || rotates(s.Options) },

@@ -25,6 +25,7 @@ var Source = &connector.Source{
 	Doc:      "Reads the files that match a path, in name order, to their end or as they grow.",
 	Options:  option.Spec{readPath, skipLines, follow, startPosition, pollInterval, requireExists},
 	Formats:  formats,
+	Unframed: true,
 	Delivery: connector.ExactlyOnce,
 	Check:    checkSource,
 	Files:    func(s connector.Stream) []string { return []string{readPath.Get(s.Options)} },
