@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 )
 
 // Splitter turns one input, such as a file, a pipe or the body of a message, into chunks of whole records.
@@ -172,6 +173,11 @@ func reserve(data []byte, size int) []byte {
 		return data
 	}
 	return append(make([]byte, 0, size+Padding), data...)
+}
+
+// Append adds a copy of data to the chunk, and keeps [Padding] after it.
+func (c *Chunk) Append(data []byte) {
+	c.Data = append(slices.Grow(c.Data, len(data)+Padding), data...)
 }
 
 type outcome struct {
