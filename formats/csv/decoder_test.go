@@ -1,0 +1,146 @@
+package csv
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/internal/formattest"
+)
+
+const people = "id INT, name STRING"
+
+func sourceOf(columns string, options ...string) formattest.Source {
+	return formattest.Source{Format: Format, Stream: formattest.Stream(columns, options...), Need: connector.NeedNow}
+}
+
+// expect reads an input in several ways. Want is the rows or, after a !, part of an error.
+func expect(t *testing.T, s formattest.Source, input, want string) {
+	t.Helper()
+	for _, s.Piece = range []int{0, 1, 7} {
+		s.Limit, s.Need = s.Piece, []connector.Need{connector.NeedNow, connector.NeedLater}[s.Piece%2]
+		got, err := s.Read(t, strings.NewReader(input))
+		if cause, refused := strings.CutPrefix(want, "!"); refused {
+			if err == nil && len(got) > 0 {
+				err = got[0].Cause
+			}
+			if err == nil || !strings.Contains(err.Error(), cause) {
+				t.Errorf("%q: got %v, %v; want an error with %q", input, got, err, cause)
+			}
+		} else if err != nil || formattest.Rows(got) != want {
+			t.Errorf("%.99q in pieces of %d: got %.99q, %v; want %.99q", input, s.Piece, formattest.Rows(got), err, want)
+		}
+	}
+}
+
+func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
+	for _, input := range []string{
+		"id,name\n1,a\n2,b\n",
+		"id,name\r\n1,a\r\n2,b",
+		"id,name\r1,a\r2,b\r",
+		"\uFEFF\"id\",\"name\"\r\n\"1\",\"a\"\n\"2\",\"b\"",
+		"Name ;skip; ID\na;x,y;1\nb;;2\n",
+		"id\tname\n1\ta\n2\tb\n",
+		"id|name\n 1 |a\n2|b\n",
+		"id, name\n1, a\n2, \"b\" \n",
+		"sep=:\nid:name\n1:a\n2:b\n",
+		"Report, March\n\nname,weekly\n,,\nid,name\n1,a\n2,b\n",
+		"\n\nid,name\n\n1,a\n,\n  \n2,b\n,,,\n\n",
+		"id,name\n1,a\nid,name\n\uFEFFid,name\n2,b\n",
+		"id,name,\n1,a,\n2,b\n",
+	} {
+		expect(t, sourceOf(people), input, "1|a; 2|b")
+	}
+	expect(t, sourceOf(people), "", "")
+	expect(t, sourceOf(people), "id,name", "")
+}
+
+func TestValues(t *testing.T) {
+	for input, want := range map[string]string{
+		"1,\n2,\"\"\n,x\n\"\",x":                  "1|NULL; 2|; NULL|x; NULL|x",
+		"1,\"a, b\"\n2,\"say \"\"hi\"\"\"":        `1|a, b; 2|say "hi"`,
+		"1,\"two\r\nlines\"\n2, é \n":             "1|two\r\nlines; 2| é ",
+		"1,'=2+2\n2,''=2\n3,'tis\n4,\"'=1,2\"":    "1|=2+2; 2|'=2; 3|'tis; 4|=1,2",
+		"1,a\nx,b\n3,c":                           "1|a; misfit; 3|c",
+		"1,a,b\n2\n3,c":                           "malformed; malformed; 3|c",
+		"1,5\" pipe\n2,\"a\"b\n3,c":               "malformed; malformed; 3|c",
+		"1,\"open\n2,b\n3,c\n":                    "malformed; 2|b; 3|c",
+		"1,\"open\n2,\"\"\n3,\"c\"\n4,\"d\ne\"\n": "malformed; 2|; 3|c; 4|d\ne",
+		"1,caf\xe9\n2,café":                       "malformed; 2|café",
+	} {
+		expect(t, sourceOf(people), "id,name\n"+input, want)
+	}
+	expect(t, sourceOf("name STRING"), "name\nname\n\"\"\n", "name; ")
+	expect(t, sourceOf("id INT, name STRING!"), "id,name\n1,\n2,b", "misfit; 2|b")
+	expect(t, sourceOf("price DOUBLE, day DATE"), "price;day\n1.234,5;25.03.2026", "1234.5|2026-03-25")
+	expect(t, sourceOf(people, "csv.trim", "true", "csv.quote", "'"), "id,name\n1, a\" \n2,'it''s'", `1|a"; 2|it's`)
+	expect(t, sourceOf(people, "csv.guard-formulas", "false"), "id,name\n1,'=2", "1|'=2")
+}
+
+func TestAColumnThatNothingReadsIsStillChecked(t *testing.T) {
+	s := sourceOf("id INT, name STRING!")
+	s.Need = connector.NeedNever
+	if got, err := s.Read(t, strings.NewReader("id,name\nx,a\n1,\n2,b\n")); formattest.Rows(got) != "misfit; misfit; " {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestHeaders(t *testing.T) {
+	const orders = "order_id INT, total DOUBLE, line1 STRING"
+	for input, want := range map[string]string{
+		"Order ID,TOTAL,line2\n1,2,x":              "1|2.0|NULL",
+		"total,Total\n1,2":                         "NULL|1.0|NULL",
+		"total,5,EUR,net\n\norder_id,total\n1,2\n": "1|2.0|NULL",
+		"order_id,total,total\n1,2,3":              "!'total' more than once",
+		"order_id,totla\n1,2":                      `!no 'total', but it has "totla"`,
+		"Total (EUR)\n1":                           `!it has "Total (EUR)"`,
+		"1,2,x\n3,4,total\n5,6,y":                  "!set 'csv.header' to false",
+		"order_id:total\n1:2":                      "!no 'order_id'",
+	} {
+		expect(t, sourceOf(orders), input, want)
+	}
+	expect(t, sourceOf("id INT, name STRING!"), "id\n1", "!column 'name' needs the field 'name'")
+	expect(t, sourceOf(people, "csv.delimiter", ","), "id;name\n1;a", "!csv.delimiter")
+	expect(t, sourceOf(people, "csv.header", "false"), "1;a", "!if ';' separates them")
+}
+
+func TestMappings(t *testing.T) {
+	byPosition := []string{"csv.mapping.id", "2", "csv.mapping.NAME", "0"}
+	expect(t, sourceOf(people, append(byPosition, "csv.header", "false")...), "a,x,1\nb,x,2,y\nc,x", "1|a; 2|b; malformed")
+	expect(t, sourceOf(people, byPosition...), "Title\nwho;what;key\na;x;1", "1|a")
+	expect(t, sourceOf(people, byPosition...), "a,x,1\nb,x,2", "!may not be a header")
+	byName := []string{"csv.mapping.id", "No.", "csv.mapping.name", "Who (full)"}
+	expect(t, sourceOf(people, byName...), "Who (full),No.\na,1", "1|a")
+	expect(t, sourceOf(people, byName...), "x,No.\na,1", "!needs the field 'Who (full)'")
+	expect(t, sourceOf(people, append(byName, "csv.header", "false")...), "", "!no header to find this name in")
+	expect(t, sourceOf(people, "csv.mapping.id", "0"), "", "!Cannot mix auto-mapping with explicit mappings: add a mapping for name")
+	expect(t, sourceOf(people, "csv.mapping.nmae", "0"), "", "!did you mean 'name'")
+}
+
+func TestMessagesHaveNoHeader(t *testing.T) {
+	s := sourceOf(people)
+	s.Messages = true
+	expect(t, s, "1,'=a", "1|'=a")
+}
+
+func TestALoneRowDoesNotWait(t *testing.T) {
+	waiting := errors.New("waiting")
+	for _, input := range []string{"id,name\n1,a\n", "id,name\r1,a\r", "id\n1\n", "Title\nid;name\r\n1;\"a\nb\"\r\n"} {
+		got, err := sourceOf(people).Read(t, io.MultiReader(strings.NewReader(input), iotest.ErrReader(waiting)))
+		if len(got) != 1 || got[0].Cause != nil || !errors.Is(err, waiting) {
+			t.Errorf("%q: got %v, %v", input, got, err)
+		}
+	}
+}
+
+func TestOversizedRecords(t *testing.T) {
+	s := sourceOf(people)
+	s.MaxRecord = 40
+	long := strings.Repeat("x", 100)
+	expect(t, s, "id,name\n1,"+long+"\n2,b\n", "oversized; 2|b")
+	expect(t, s, "id,name\n1,\"a\nb\n"+long+"\n9,inner\n\"\n2,b\n", "oversized; 2|b")
+	expect(t, s, "id,name\n1,\"open\n"+strings.Repeat("2,b\n", 20), "oversized"+strings.Repeat("; 2|b", 20))
+}
