@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/diag"
@@ -114,5 +115,16 @@ func hideURLs(in diag.Span) {
 func hide(span diag.Span) {
 	if span.File != nil && span.Start < span.End {
 		span.File.Hidden = append(span.File.Hidden, span)
+	}
+}
+
+// unquoteHidden removes the hidden text that a syntax error repeats as what it found.
+func unquoteHidden(problems *diag.List) {
+	for _, p := range problems.Problems {
+		at := p.Span
+		if before, _, ok := strings.Cut(p.Message, ", found "); ok && at.File != nil &&
+			slices.ContainsFunc(at.File.Hidden, func(h diag.Span) bool { return h.Start < at.End && at.Start < h.End }) {
+			p.Message = before
+		}
 	}
 }

@@ -73,21 +73,17 @@ func (r *resolver) refuseStructural(e *entry) {
 		"configuration.", strings.ToLower(e.key)).Hintf("move it to the CREATE statement")
 }
 
-// suggestKey hints at the option that key is a misspelling of, or that it is the tail of.
+// suggestKey hints at the option that key is the tail of, or else a misspelling of.
 func suggestKey(problem *diag.Problem, key string, scopes ...*scope) {
 	candidates := slices.Clone(structuralKeys)
-	member := key[strings.LastIndexByte(key, '.')+1:]
 	for _, s := range scopes {
 		for _, name := range s.names {
-			candidates = append(candidates, strings.Replace(name, "*", member, 1))
+			if strings.HasSuffix(name, "."+strings.ToLower(key)) {
+				problem.Hintf("did you mean '%s'?", name)
+				return
+			}
+			candidates = append(candidates, strings.Replace(name, "*", key[strings.LastIndexByte(key, '.')+1:], 1))
 		}
 	}
-	problem.Hintf("docs/options.md lists the options")
-	for _, name := range slices.Backward(candidates) {
-		if strings.HasSuffix(strings.ToLower(name), "."+strings.ToLower(key)) && !strings.HasPrefix(name, "properties.") &&
-			!slices.ContainsFunc(scopes, func(s *scope) bool { found, _ := s.find(name, false); return found.member != "" }) {
-			problem.Hintf("did you mean '%s'?", name)
-		}
-	}
-	problem.Suggest(key, candidates)
+	problem.Hintf("docs/options.md lists the options").Suggest(key, candidates)
 }

@@ -30,6 +30,7 @@ func (l *Layers) Resolve(ctx context.Context, defaultName string, decls []Declar
 		Layers: l, problems: problems, config: &Config{app: l.app, secrets: l.secrets},
 		byName: map[string]*Stream{}, own: map[*Stream][]*entry{}, used: map[*entry]bool{}, reported: map[*entry]bool{},
 	}
+	unquoteHidden(problems)
 	r.config.App = r.application(defaultName)
 
 	written := make([][]*entry, len(decls))

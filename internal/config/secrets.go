@@ -61,14 +61,17 @@ func (s *secrets) learn(e *entry, whole bool) (literal bool) {
 	}
 	at := 0
 	for _, p := range e.template {
-		if p.secret || p.reference && covers(stretches, at) {
+		placed := p.reference && covers(stretches, at)
+		if placed || p.secret {
 			s.add(p.text)
 		}
+		literal = literal || placed && p.defaulted
 		at += len(p.outline())
 	}
-	return e.medium == plainFile && slices.ContainsFunc(stretches, func(st stretch) bool {
-		return st.start < st.end && !strings.Contains(outline[st.start:st.end], hole)
-	})
+	for _, st := range stretches {
+		literal = literal || st.start < st.end && !strings.Contains(outline[st.start:st.end], hole)
+	}
+	return literal && e.medium == plainFile
 }
 
 var authSchemes = []string{"basic", "bearer", "token", "apikey"}
@@ -147,7 +150,7 @@ func urlSecrets(text string) (found []stretch) {
 			rest = rest[:n]
 		}
 		if !plainHost().MatchString(rest) {
-			if at := userinfoEnd(rest); at > 0 {
+			if at := strings.LastIndexByte(rest, '@'); at > 0 { // the last, so as to hide too much and not too little
 				found = append(found, stretch{start + strings.IndexByte(rest[:at], ':') + 1, start + at})
 			}
 		}
@@ -158,9 +161,6 @@ func urlSecrets(text string) (found []stretch) {
 		}
 	}
 }
-
-// userinfoEnd returns the offset of the last @, and so errs on the side of hiding too much.
-func userinfoEnd(rest string) int { return strings.LastIndexByte(rest, '@') }
 
 var secretWords = []string{
 	"password", "passwd", "passphrase", "secret", "token", "credential", "authorization", "cookie", "apikey", "signature",

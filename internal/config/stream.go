@@ -123,6 +123,8 @@ func (s *Stream) checkEnvelope(keyed map[connector.Envelope][]string) error {
 		errs = append(errs, appendOnly.Errorf("'force-append-only' is for the plain envelope, and '%s' carries changes", s.Envelope))
 	}
 	switch {
+	case s.Role == Source && s.Envelope == connector.Plain && s.PrimaryKey != nil && s.decl.Create.PrimaryKey == nil:
+		errs = append(errs, primaryKey.Errorf("'primary-key' has no effect on a source with the plain envelope"))
 	case keyed != nil && s.Role == Sink:
 		errs = append(errs, s.checkSinkKey())
 	case keyed != nil:

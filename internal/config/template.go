@@ -3,7 +3,6 @@ package config
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/diag"
@@ -14,8 +13,9 @@ type template []piece
 
 type piece struct {
 	text      string
-	reference bool // the text came from outside, and there is no default that would stand in for it
+	reference bool // the text came from outside
 	secret    bool // where it came from says that it is a secret
+	defaulted bool // the reference has a default, which is written out even if it was not used
 }
 
 // hole stands for a reference in an outline.
@@ -55,7 +55,7 @@ func (l *Layers) expand(ctx context.Context, e *entry, problems *diag.List) {
 		p, err := l.dereference(ctx, reference)
 		if err != nil {
 			problem := problems.Errorf(e.valueAt, "%v", err)
-			if errors.Is(err, errUnset) {
+			if errors.Is(err, unsetError(reference)) {
 				problem.Hintf("set it, or give a default: ${%s:default}", reference)
 			}
 			e.broken, p = true, piece{reference: true}
@@ -65,7 +65,9 @@ func (l *Layers) expand(ctx context.Context, e *entry, problems *diag.List) {
 	e.text = strings.Join(names(e.template, func(p piece) string { return p.text }), "")
 }
 
-var errUnset = errors.New("not found")
+type unsetError string
+
+func (name unsetError) Error() string { return "Environment variable " + string(name) + " not found" }
 
 func (l *Layers) dereference(ctx context.Context, reference string) (piece, error) {
 	name, argument, hasArgument := strings.Cut(reference, ":")
@@ -74,21 +76,21 @@ func (l *Layers) dereference(ctx context.Context, reference string) (piece, erro
 		return piece{}, errors.New("a reference cannot hold another reference")
 	case name == "file" && hasArgument:
 		data, err := readLimited(l.fs, argument)
-		return piece{strings.TrimRight(strings.TrimPrefix(string(data), bom), "\r\n"), true, true}, err
+		text := strings.TrimRight(strings.TrimPrefix(string(data), bom), "\r\n")
+		return piece{text: text, reference: true, secret: sensitive(argument)}, err
 	case name == "vault" && hasArgument:
 		text, err := l.vault.read(ctx, argument)
-		return piece{text, true, true}, err
+		return piece{text: text, reference: true, secret: true}, err
 	case name == "" || !isKey(name):
 		return piece{}, errors.New("a reference is ${VARIABLE}, ${VARIABLE:default}, ${file:path} or " +
 			"${vault:path#field}; write $${ for a literal ${")
 	}
 	l.referenced[name] = true
 	text, set := l.env[name]
-	switch {
-	case set:
-		return piece{text, true, sensitive(name)}, nil
-	case hasArgument:
-		return piece{argument, false, sensitive(name)}, nil
+	if !set && !hasArgument {
+		return piece{}, unsetError(name)
+	} else if !set {
+		text = argument
 	}
-	return piece{}, fmt.Errorf("%s %s %w", "Environment variable", name, errUnset)
+	return piece{text: text, reference: true, secret: sensitive(name), defaulted: argument != ""}, nil
 }

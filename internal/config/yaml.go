@@ -136,6 +136,9 @@ func (y *yamlReader) mapping(path []step, node *yaml.Node, depth int) bool {
 			bases = append(bases, value.Content...)
 		case key.Tag == "!!merge":
 			bases = append(bases, value)
+		case value.Tag == "!!null" && strings.ContainsAny(key.Value, `:="'`): // a value that has run into its key
+			y.problems.Errorf(y.at(key.Line, key.Column), "invalid YAML: a key is followed by a colon and a space")
+			return false
 		default:
 			at := y.at(key.Line, key.Column)
 			at.End = min(at.Start+len(key.Value), len(y.file.Text))
