@@ -107,7 +107,7 @@ func (r *reader) number(s *step, abutted bool) bool {
 func (r *reader) name(s *step) bool {
 	for i, padded := range s.names {
 		name := strings.TrimRight(padded, " ")
-		if len(r.rest) >= len(name) && strings.EqualFold(r.rest[:len(name)], name) {
+		if hasPrefixFold(r.rest, name) {
 			r.set(s.field, i+1)
 			if r.rest = r.rest[len(name):]; strings.HasPrefix(r.rest, padded[len(name):]+" ") {
 				r.rest = r.rest[len(padded)-len(name):]
@@ -188,6 +188,9 @@ func (r *reader) days() (int64, error) {
 		return monday + int64(7*(v[week]-1)+max(v[weekday], v[weekdayName], 1)-1), nil
 	case r.has(quarter) && !hasMonth:
 		m = 3*v[quarter] - 2
+	}
+	if !r.has(day) && r.has(yearDay) { // and DD with a month is one for dd
+		d = v[yearDay]
 	}
 	if d > DaysIn(y, m) {
 		return 0, fmt.Errorf("%s %d has no day %d", months[m-1], y, d)

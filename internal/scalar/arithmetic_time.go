@@ -137,7 +137,7 @@ func addMonths(micros, months int64) (int64, bool) {
 }
 
 func intervalProducts() []form {
-	scale := tries(func(r row) (int64, error) { return roundedInterval(r, float64(r.int(0))*r.float(1)) })
+	scale := tries(func(r row) (int64, error) { return roundedMicros(r, float64(r.int(0))*r.float(1)) })
 	return []form{
 		{"i INTERVAL|MONTHS, n BIGINT -> INTERVAL|MONTHS", checkedInts(multiplyInts)},
 		{"n BIGINT, i INTERVAL|MONTHS -> INTERVAL|MONTHS", checkedInts(multiplyInts)},
@@ -153,11 +153,11 @@ func intervalQuotients() []form {
 			if r.float(1) == 0 {
 				return 0, errDivisionByZero
 			}
-			return roundedInterval(r, float64(r.int(0))/r.float(1))
+			return roundedMicros(r, float64(r.int(0))/r.float(1))
 		})},
 	}
 }
 
-func roundedInterval(r row, micros float64) (int64, error) {
+func roundedMicros(r row, micros float64) (int64, error) {
 	return checked(r, int64(math.Round(micros)), fitsInt64(micros))
 }

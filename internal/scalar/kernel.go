@@ -147,18 +147,20 @@ func writes(f func(dst []byte, r row) []byte) impl {
 func triesWriting(f func(dst []byte, r row) ([]byte, error)) impl { return writer(f).with(fallible) }
 
 func writer(f func(dst []byte, r row) ([]byte, error)) impl {
-	return fresh(func() Kernel {
-		var scratch []byte
-		return func(c *Call) {
-			for _, at := range c.Sel {
-				if text, err := f(scratch[:0], row{c, at}); err != nil {
-					c.Fail(at, err)
-				} else {
-					scratch, c.Out.Strings[at] = text, c.Arena.Clone(vec.View(text))
-				}
+	return fresh(func() Kernel { return writingKernel(f) })
+}
+
+func writingKernel(f func(dst []byte, r row) ([]byte, error)) Kernel {
+	var scratch []byte
+	return func(c *Call) {
+		for _, at := range c.Sel {
+			if text, err := f(scratch[:0], row{c, at}); err != nil {
+				c.Fail(at, err)
+			} else {
+				scratch, c.Out.Strings[at] = text, c.Arena.Clone(vec.View(text))
 			}
 		}
-	})
+	}
 }
 
 // fresh implements a function by a kernel that has state of its own.

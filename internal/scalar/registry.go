@@ -17,10 +17,13 @@ var All = sync.OnceValue(func() (all []*Function) {
 			all = append(all, f)
 		}
 	}
-	add(operatorGroup, arithmeticOperators(), comparisonOperators())
+	add(operatorGroup, arithmeticOperators(), comparisonOperators(), textOperators(), patternOperators(), timeOperators())
 	add("Conditions", conditionalFunctions())
 	add("Numbers", numberFunctions(), mathFunctions(), bitFunctions())
-	add("Dates and times", clockFunctions(), timeFunctions())
+	add("Text", textFunctions(), searchFunctions())
+	add("Patterns", patternFunctions())
+	add("Encodings and hashes", encodingFunctions(), urlFunctions())
+	add("Dates and times", clockFunctions(), timeFunctions(), timeTextFunctions())
 	add("JSON", jsonFunctions())
 	return all
 })

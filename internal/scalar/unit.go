@@ -193,7 +193,7 @@ var fields = map[string]field{
 // of extracts the field from argument arg.
 func (f field) of(arg int) impl {
 	return func(b *binding) error {
-		b.millisAsTimestamp(arg)
+		b.asTimestamp(arg)
 		switch {
 		case b.Params[arg].Kind == vec.Time && (f.ofDate != nil || f.unit == datefmt.Day):
 			return errors.New("a TIME has no date")
@@ -206,10 +206,10 @@ func (f field) of(arg int) impl {
 	}
 }
 
-// millisAsTimestamp has argument i read as epoch milliseconds if it is a BIGINT.
-func (b *binding) millisAsTimestamp(i int) {
-	if b.Params[i].Kind == vec.BigInt {
-		b.Params[i] = vec.Type{Kind: vec.Timestamp, Precision: 3}
+// asTimestamp has argument i read as a timestamp if it is text, or a BIGINT of epoch milliseconds.
+func (b *binding) asTimestamp(i int) {
+	if kind := b.Params[i].Kind; kind == vec.BigInt || kind == vec.String {
+		b.Params[i] = vec.Timestamp.Type()
 	}
 }
 
@@ -225,7 +225,7 @@ func extraction(b *binding) error {
 	case err != nil:
 		return err
 	case name == "epoch" && kind != vec.IntervalMonths:
-		b.millisAsTimestamp(1)
+		b.asTimestamp(1)
 		b.Result = vec.Double.Type()
 		return computes(func(r row) float64 { return float64(r.int(1)) / datefmt.Second })(b)
 	case kind == vec.Interval && name == "day":
