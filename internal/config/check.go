@@ -49,23 +49,23 @@ func invalidFor(owner string) string { return "Invalid configuration for " + own
 // learn notes the secrets in the value of an option, and reports whether one is written out in plain text.
 func (l *Layers) learn(found match, e *entry) (literal bool) {
 	whole := found.def.Secret
-	if strings.HasSuffix(strings.TrimSuffix(found.def.Key, ".*"), ".headers") {
-		// Any header may be declared, so its name has to tell. A list of headers has the names inside.
-		whole = sensitive(found.member) || found.member == "" && hasSensitiveHeader(e.text)
+	// Any header may be given, so its name has to tell.
+	switch key := found.def.Key; {
+	case strings.HasSuffix(key, ".headers.*"):
+		whole = sensitive(found.member)
+	case strings.HasSuffix(key, ".headers"):
+		whole = false
+		for header := range strings.SplitSeq(e.text, ",") {
+			if n := strings.IndexAny(header, ":="); n >= 0 && sensitive(header[:n]) {
+				whole = true
+				l.secrets.add(header[n+1:])
+			}
+		}
 	}
 	if whole {
 		hide(e.valueAt)
 	}
 	return l.secrets.learn(e, whole)
-}
-
-func hasSensitiveHeader(list string) bool {
-	for header := range strings.SplitSeq(list, ",") {
-		if sensitive(header[:lengthTo(header, ":=")]) {
-			return true
-		}
-	}
-	return false
 }
 
 // read returns the value of e as the option takes it, and why it is not valid.

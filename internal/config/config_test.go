@@ -54,7 +54,7 @@ func resolve(t testing.TB, text string, in config.Inputs) (*config.Config, error
 	var decls []config.Declaration
 	for _, statement := range sql.Parse(file, 128, &problems) {
 		create, ok := statement.(*sql.Create)
-		if !ok {
+		if !ok || create.Broken {
 			continue
 		}
 		decl := config.Declaration{Create: create}

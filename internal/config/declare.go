@@ -22,9 +22,6 @@ func (r *resolver) declare(ctx context.Context, decl Declaration) (*Stream, []*e
 	var written []*entry
 	switch {
 	case create.Broken:
-		if create.Object == sql.Table {
-			s.Role = Table
-		}
 	case create.Format != nil:
 		written = r.lower(ctx, s)
 	case create.Object == sql.Source || create.Object == sql.Sink:

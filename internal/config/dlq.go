@@ -87,7 +87,7 @@ func (r *resolver) findDLQ(p *ErrorPolicy, m *merged, owner string) *Stream {
 	case queue != nil && (queue.Role == Internal || queue.Role == Sink):
 		p.DLQ = queue.Name
 		return queue
-	case r.reported[e]:
+	case r.reported[e] || queue == nil && r.mayBeDeclared(p.DLQ):
 	case queue == nil:
 		r.problems.Errorf(e.valueAt, "DLQ stream '%s' referenced by %s does not exist", p.DLQ, owner).
 			Hintf("declare it: CREATE STREAM %s (%s);", p.DLQ, strings.Join(names(DeadLetter, fieldText), ", ")).

@@ -74,7 +74,7 @@ func (r *resolver) placeVariables() (strays []*entry) {
 // refuseVariable reports a variable that sets nothing, unless a reference reads it.
 func (r *resolver) refuseVariable(e *entry) {
 	name := e.keyAt.Text()
-	if r.referenced[name] {
+	if r.referenced[name] || len(r.faultySQL) > 0 && strings.HasPrefix(name, envPrefix+"STREAMS_") {
 		return
 	}
 	var candidates []string

@@ -44,6 +44,7 @@ type Layers struct {
 	sections  []*section // lowest first
 	variables []*entry   // EVENTFLUX_* outside [application]
 
+	files      map[*diag.File]bool
 	referenced map[string]bool // the variables that ${...} names
 	verdicts   map[verdictID]verdict
 	// partial says that a source could not be read, so that what seems to be missing may not be.
@@ -70,9 +71,9 @@ func Load(ctx context.Context, in Inputs, reg *connector.Registry, problems *dia
 	l := &Layers{
 		catalog: catalog{reg: reg, scopes: map[scopeID]*scope{}},
 		fs:      in.FS, env: map[string]string{},
-		secrets:    &secrets{values: map[string]bool{}, whole: map[*entry]bool{}},
-		app:        newMerged(newScope(appOptions)),
-		referenced: map[string]bool{}, verdicts: map[verdictID]verdict{},
+		secrets: &secrets{values: map[string]bool{}, whole: map[*entry]bool{}},
+		app:     newMerged(newScope(appOptions)),
+		files:   map[*diag.File]bool{}, referenced: map[string]bool{}, verdicts: map[verdictID]verdict{},
 	}
 	for _, pair := range in.Environ {
 		name, value, _ := strings.Cut(pair, "=")
@@ -140,6 +141,7 @@ const bom = "\ufeff"
 
 func (l *Layers) parse(doc *document, problems *diag.List) {
 	file := &diag.File{Name: doc.name, Text: strings.TrimPrefix(string(doc.data), bom)}
+	l.files[file] = true
 	if strings.Contains(file.Text, "\x00") {
 		l.failf(problems, "%s is not UTF-8 text", doc.name).Hintf("if it is UTF-16, save it as UTF-8")
 		return

@@ -21,6 +21,18 @@ type resolver struct {
 	own      map[*Stream][]*entry // from [streams.X] and its variables, lowest first
 	used     map[*entry]bool      // the entries of [application] that some stream took
 	reported map[*entry]bool      // the entries that name a DLQ that will not do
+	// faultySQL has the text, in capitals, of the SQL files that had problems before resolving began.
+	faultySQL map[*diag.File]string
+}
+
+// mayBeDeclared reports whether a stream that seems to be missing may stand in a statement that did not parse.
+func (r *resolver) mayBeDeclared(name string) bool {
+	for _, text := range r.faultySQL {
+		if strings.Contains(text, envName(name)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Resolve merges the layers with the SQL and checks the outcome. There is a stream for each declaration
@@ -29,8 +41,14 @@ func (l *Layers) Resolve(ctx context.Context, defaultName string, decls []Declar
 	r := &resolver{
 		Layers: l, problems: problems, config: &Config{app: l.app, secrets: l.secrets},
 		byName: map[string]*Stream{}, own: map[*Stream][]*entry{}, used: map[*entry]bool{}, reported: map[*entry]bool{},
+		faultySQL: map[*diag.File]string{},
 	}
 	unquoteHidden(problems)
+	for _, p := range problems.Problems {
+		if file := p.Span.File; file != nil && !l.files[file] && r.faultySQL[file] == "" {
+			r.faultySQL[file] = envName(file.Text)
+		}
+	}
 	r.config.App = r.application(defaultName)
 
 	written := make([][]*entry, len(decls))
@@ -102,6 +120,7 @@ func (r *resolver) placeSections() {
 			kind = "tables"
 		}
 		switch {
+		case s == nil && r.mayBeDeclared(sec.name.name):
 		case s == nil:
 			r.problems.Errorf(sec.name.at, "[%s.%s] configures '%[2]s', which the SQL does not declare", kind, sec.name.name).
 				Hintf("declare it with CREATE, or remove the section").Suggest(sec.name.name, r.streamNames())

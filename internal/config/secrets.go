@@ -31,6 +31,9 @@ func (s *secrets) add(value string) {
 	if value = strings.TrimSpace(value); value == "" {
 		return
 	}
+	if scheme, credential, ok := strings.Cut(value, " "); ok && slices.Contains(authSchemes, strings.ToLower(scheme)) {
+		s.add(credential)
+	}
 	quoted := strconv.Quote(value)
 	decoded, _ := url.PathUnescape(value)
 	for _, form := range []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), url.PathEscape(value), decoded} {
@@ -47,9 +50,6 @@ func (s *secrets) learn(e *entry, whole bool) (literal bool) {
 	if whole {
 		s.whole[e] = true
 		s.add(e.text)
-		if scheme, credential, ok := strings.Cut(e.text, " "); ok && slices.Contains(authSchemes, strings.ToLower(scheme)) {
-			s.add(credential)
-		}
 		stretches = []stretch{{0, len(outline)}}
 	}
 	for _, st := range urlSecrets(e.text) {
