@@ -2,6 +2,8 @@ package json
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -56,8 +58,11 @@ func TestDecode(t *testing.T) {
 		{columns: "v INT", record: `{"v":1,}`, want: "[invalid JSON]", options: at("$..v")},
 	} {
 		got := read(t, decodingOf(t, streamOf(c.columns, c.options), false), c.record, 100, 1000)[0]
-		if got.cause == nil && got.values != c.want ||
-			got.cause != nil && !(c.want[0] == '[' && strings.Contains(got.cause.Error(), c.want[1:len(c.want)-1])) {
+		right := got.values == c.want
+		if got.cause != nil && c.want[0] == '[' {
+			right = strings.Contains(got.cause.Error(), c.want[1:len(c.want)-1])
+		}
+		if !right {
 			t.Errorf("%s %v: got %v, want %s", c.columns, c.options, got, c.want)
 		}
 	}
@@ -90,5 +95,28 @@ func TestEverChangingKeysAllocateNothing(t *testing.T) {
 	}
 	if n, s := out.Cols[0].Ints[1999], out.Cols[1].Strings[1999]; len(out.Sel) != 2000 || n != 1999 || s != "a\n1999" {
 		t.Errorf("%d rows, ending in %d and %q", len(out.Sel), n, s)
+	}
+}
+
+func TestMapsAndLongArraysAreStillValidated(t *testing.T) {
+	var input strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&input, `{"map":{"k%d":{"n":0}},"list":[%s1%s],"n":%[1]d}`+"\n", i, strings.Repeat("0,", 40), ","[:i%2])
+	}
+	for i, got := range read(t, decodingOf(t, streamOf("n INT", nil), false), input.String(), 1004, 1<<20) {
+		if want := []string{fmt.Sprint(i), "malformed"}[i%2]; got.values != want {
+			t.Fatalf("got %v, want %s", got, want)
+		}
+	}
+}
+
+func TestWithoutAssembly(t *testing.T) {
+	const setting = "cpu.avx2=off"
+	if os.Getenv("GODEBUG") == setting {
+		t.Skip("this is that run")
+	}
+	t.Setenv("GODEBUG", setting)
+	if output, err := exec.CommandContext(t.Context(), os.Args[0]).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
 }

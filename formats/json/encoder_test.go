@@ -36,11 +36,11 @@ func encoderOf(t testing.TB, stream connector.Stream, envelope connector.Envelop
 func encode(e connector.Encoder, batch *vec.Batch) string {
 	records := connector.Records{Batch: batch, Data: []byte("stale"), Ends: []int{5}}
 	e.Encode(&records)
-	var all string
+	var all strings.Builder
 	for i := range records.Ends {
-		all += strings.TrimSuffix(string(records.Record(i)), "\n") + ";"
+		all.WriteString(strings.TrimSuffix(string(records.Record(i)), "\n") + ";")
 	}
-	return all
+	return all.String()
 }
 
 func TestEncode(t *testing.T) {

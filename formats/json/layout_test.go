@@ -69,14 +69,15 @@ func checkCutsDoNotMatter(t *testing.T, input string, piece int) {
 }
 
 func TestCutsDoNotMatter(t *testing.T) {
-	parts := []string{`{"n":1}`, "\n{\"n\":2}", "\n", "\n", " ", ",", "{", "}", "[", "]", `"`, `\`, `"a":`, "7"}
+	parts := []string{`{"n":1}`, "\n{\"n\":2}", "\n", "\n", " ", ",", "{", "}", "[", "]", `"`, `\`, `"a":`, "7",
+		strings.Repeat(" ", 20), `"key":"some [text]",`}
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
-		input := pick(r, "[", "{\n", "")
-		for range r.IntN(16) {
-			input += pick(r, parts...)
+		input := []string{pick(r, "[", "{\n", "")}
+		for range r.IntN(24) {
+			input = append(input, pick(r, parts...))
 		}
-		checkCutsDoNotMatter(t, input, 1+r.IntN(9))
+		checkCutsDoNotMatter(t, strings.Join(input, ""), 1+r.IntN(9))
 	}
 }
 

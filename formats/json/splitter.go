@@ -40,6 +40,11 @@ func newSplitter(l layout) *splitter { return &splitter{layout: l, record: recor
 // next reads on to the end of a record. If data ends first, it can be called again with more.
 func (s *splitter) next(data []byte) (_ connector.Span, found bool) {
 	for s.pos < len(data) {
+		if !s.inString && len(s.open) > 0 && s.pos == s.end {
+			if s.skim(data); s.pos == len(data) {
+				break
+			}
+		}
 		if s.inString {
 			s.readString(data)
 			continue
@@ -50,7 +55,7 @@ func (s *splitter) next(data []byte) (_ connector.Span, found bool) {
 			return s.cut(s.end), true
 		case c == '\n':
 			s.margin = 0
-		case c == ' ' || c == '\t' || c == '\r':
+		case isSpace(c):
 			if s.margin >= 0 {
 				s.margin++
 			}
@@ -102,6 +107,23 @@ func (s *splitter) endsAt(c byte) bool {
 	}
 	return false
 }
+
+// skim takes a shortcut over bytes that open and close nothing.
+func (s *splitter) skim(data []byte) {
+	n, inString := scan.Skim(data[s.pos:])
+	for s.end += n; !inString && s.end > s.pos && isSpace(data[s.end-1]); {
+		s.end--
+	}
+	switch {
+	case inString:
+		s.last = '"'
+	case s.end > s.pos:
+		s.last = data[s.end-1]
+	}
+	s.pos, s.inString = s.end, inString
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 func (s *splitter) readString(data []byte) {
 	if !s.escaped {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT && cpu.X86.HasPCLMULQDQ
 
 // classifyAVX2 is [classifyWords], but it may write two more line ends than it counts.
 //
@@ -29,3 +29,8 @@ func stringsAVX2(p *pass) int
 //
 //go:noescape
 func numbersAVX2(p *pass) int
+
+// skimAVX2 is [Skim].
+//
+//go:noescape
+func skimAVX2(text []byte) (n int, inString bool)

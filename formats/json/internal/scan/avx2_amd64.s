@@ -267,3 +267,55 @@ odd:
 	MOVL BX, (R12)(R13*4)
 	INCQ R13
 	JMP  next
+
+// func skimAVX2(text []byte) (n int, inString bool)
+TEXT ·skimAVX2(SB), NOSPLIT, $0-33
+	SPLAT(0x22, X8, Y8)
+	SPLAT(0x5c, X9, Y9)
+	SPLAT(0x0a, X10, Y10)
+	SPLAT(0x20, X11, Y11)
+	SPLAT(0x7a, X12, Y12)
+	VPCMPEQB X13, X13, X13
+	MOVQ     text_base+0(FP), SI
+	MOVQ     text_len+8(FP), CX
+	XORL     BX, BX
+	XORL     DX, DX           // all ones within a string
+	JMP      more
+
+block:
+	VMOVDQU    (SI)(BX*1), Y0
+	VPCMPEQB   Y0, Y8, Y1
+	VPMOVMSKB  Y1, AX
+	VMOVD      AX, X1
+	VPCLMULQDQ $0, X13, X1, X1 // the parity of the quotes up to each byte
+	VMOVD      X1, AX
+	XORL       AX, DX
+
+	VPCMPEQB  Y0, Y9, Y1
+	VPCMPEQB  Y0, Y10, Y2
+	VPOR      Y1, Y2, Y1
+	VPMOVMSKB Y1, AX
+	ANDL      DX, AX
+	VPOR      Y0, Y11, Y1
+	VPCMPGTB  Y12, Y1, Y1 // brackets, the backslash, and a few that do no harm
+	VPMOVMSKB Y1, R8
+	ANDNL     R8, DX, R8
+	ORL       R8, AX
+	JNZ       stop
+	SARL      $31, DX
+	ADDQ      $32, BX
+
+more:
+	LEAQ 32(BX), AX
+	CMPQ AX, CX
+	JBE  block
+	MOVL $1, AX
+
+stop:
+	VZEROUPPER
+	TZCNTL AX, AX
+	ADDQ   AX, BX
+	BTL    AX, DX
+	MOVQ   BX, n+24(FP)
+	SETCS  inString+32(FP)
+	RET

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/eventflux-go/eventflux/vec"
@@ -13,6 +14,7 @@ const maxLiteral = 128
 // edge is a literal stretch of a record, such as `,"price":`, and the value that follows it.
 type edge struct {
 	route
+	weight  int // what each row that it takes counts for, in the order of the edges
 	length  int
 	literal [maxLiteral]byte
 }
@@ -39,21 +41,31 @@ const (
 
 // learn adds an edge. When n has all that it may, now and then it replaces the one that is used least.
 func (n *node) learn(way route, literal string) *edge {
-	switch {
-	case len(literal) > maxLiteral:
-		return nil
-	case slices.ContainsFunc(n.edges, func(e *edge) bool { return e.route == way && string(e.literal[:e.length]) == literal }):
-		return nil
-	case len(n.edges) < maxEdges:
-		n.edges = append(n.edges, new(edge))
-	case n.misses < missesToReplace:
-		n.misses++
+	if n.misses++; len(literal) > maxLiteral || len(n.edges) == maxEdges && n.misses < missesToReplace ||
+		slices.ContainsFunc(n.edges, func(e *edge) bool { return e.route == way && e.text() == literal }) {
 		return nil
 	}
+	if len(n.edges) < maxEdges {
+		n.edges = append(n.edges, new(edge))
+	}
 	e := n.edges[len(n.edges)-1]
-	n.misses, *e = 0, edge{route: way, length: len(literal)}
+	n.misses, *e = 0, edge{route: way, weight: 1, length: len(literal)}
 	copy(e.literal[:], literal)
+	for _, other := range n.edges {
+		e.outweigh(other)
+		other.outweigh(e)
+	}
 	return e
+}
+
+func (e *edge) text() string { return vec.View(e.literal[:e.length]) }
+
+// outweigh puts an edge such as `"a":null` ahead of `"a":` unless it is rare, since a row that matches
+// a literal and then has no number costs far more than one that does not match.
+func (e *edge) outweigh(other *edge) {
+	if other.reads == readsNumber && e.length > other.length && strings.HasPrefix(e.text(), other.text()) {
+		e.weight = 16
+	}
 }
 
 func (r *route) visit(rows []cursor) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/eventflux-go/eventflux/vec"
 )
 
 // Step is one step of a path: into an object by key, or into an array by index.
@@ -192,7 +194,11 @@ func (w *Walker) understudy(exact *node) *node {
 
 func fold(dst []byte, key string) []byte {
 	for _, r := range key {
-		dst = utf8.AppendRune(dst, unicode.ToLower(unicode.ToUpper(r)))
+		if r < utf8.RuneSelf {
+			dst = append(dst, byte(r)|byte(vec.Bit(byte(r)-'A' < 26))<<5)
+		} else {
+			dst = utf8.AppendRune(dst, unicode.ToLower(unicode.ToUpper(r)))
+		}
 	}
 	return dst
 }

@@ -100,13 +100,11 @@ func (t *Text) at(pos int) byte { return byteAt(t.base, pos) }
 
 // nextSpecial returns the position of the first special byte from pos on.
 func (t *Text) nextSpecial(pos int) int {
-	i := pos >> 6
-	if word := t.specials[i] >> (pos & 63); word != 0 {
-		return pos + bits.TrailingZeros64(word)
+	for ; ; pos += 56 {
+		if marks := t.specialsAt(pos); marks != 0 {
+			return pos + bits.TrailingZeros64(marks)
+		}
 	}
-	for i++; t.specials[i] == 0; i++ {
-	}
-	return i<<6 + bits.TrailingZeros64(t.specials[i])
 }
 
 // specialsAt returns the bitmap from pos on. At least its first 57 bits are filled.

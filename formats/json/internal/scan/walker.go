@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"math"
+
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -89,14 +91,14 @@ func (w *Walker) fullest() *node {
 // advance moves rows that stand at n past their next value.
 func (w *Walker) advance(n *node, rows []cursor) {
 	n.traffic += len(rows)
-	previous := len(rows)
+	previous := math.MaxInt
 	for i := 0; i < len(n.edges) && len(rows) > 0; i++ {
-		before := len(rows)
-		rows = w.follow(n.edges[i], rows)
-		if took := before - len(rows); took > previous {
-			n.edges[i-1], n.edges[i] = n.edges[i], n.edges[i-1]
+		e, before := n.edges[i], len(rows)
+		rows = w.follow(e, rows)
+		if merit := (before - len(rows)) * e.weight; merit > previous {
+			n.edges[i-1], n.edges[i] = e, n.edges[i-1]
 		} else {
-			previous = took
+			previous = merit
 		}
 	}
 	for len(rows) > 0 {

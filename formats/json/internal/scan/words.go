@@ -35,12 +35,20 @@ func slot[T any](s []T, i int) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), i*int(unsafe.Sizeof(s[0]))))
 }
 
+// harmless sets the top bit of each ASCII byte that is not a quote, a backslash or a control byte.
+// Flipping bit 1 puts the quote next to the control bytes, so that one comparison finds both.
+func harmless(ascii uint64) uint64 {
+	return ((ascii ^ 0x02*ones) + (0x80-0x21)*ones) & ((ascii ^ '\\'*ones) + 0x7f*ones)
+}
+
 // syntax marks the quotes, backslashes and control bytes of a word.
-func syntax(word uint64) uint64 {
-	low := word &^ tops
-	// Flipping bit 1 puts the quote next to the control bytes, so that one comparison finds both.
-	ordinary := ((low ^ 0x02*ones) + (0x80-0x21)*ones) & ((low ^ '\\'*ones) + 0x7f*ones)
-	return ^(ordinary | word) & tops
+func syntax(word uint64) uint64 { return tops &^ (harmless(word&^tops) | word) }
+
+// plain returns a bit for each byte of a word that is not special.
+func plain(word uint64) uint64 {
+	const gather = 0x0002040810204081 // moves the top bits to the last byte
+	ascii := word &^ tops
+	return harmless(ascii) &^ (word | (ascii + ones)) & tops * gather >> 56
 }
 
 // leadingDigits counts the digits that a word starts with.
@@ -53,13 +61,11 @@ func leadingDigits(word uint64) int {
 // line ends, plus offset, and returns how many there are.
 func classifyWords(blocks []byte, offset int32, specials []uint64, lineEnds []int32) (lines int) {
 	for i := range specials[:len(blocks)/blockSize] {
-		block, found := (*[blockSize]byte)(blocks[i*blockSize:]), uint64(0)
-		for j := 0; j < blockSize; j += 8 {
-			word := binary.LittleEndian.Uint64(block[j:])
-			marks := syntax(word) | (word|(word&^tops+ones))&tops
-			found = found>>8 | marks*0x0002040810204081&(0xff<<56) // gathers the marks in the last byte
-		}
-		specials[i] = found
+		block := unsafe.Pointer(&blocks[i*blockSize])
+		specials[i] = ^(plain(wordAt(block, 0)) | plain(wordAt(block, 8))<<8 |
+			plain(wordAt(block, 16))<<16 | plain(wordAt(block, 24))<<24 |
+			plain(wordAt(block, 32))<<32 | plain(wordAt(block, 40))<<40 |
+			plain(wordAt(block, 48))<<48 | plain(wordAt(block, 56))<<56)
 	}
 	for pos := 0; ; pos++ {
 		gap := bytes.IndexByte(blocks[pos:], '\n')
@@ -96,4 +102,13 @@ func Ordinary(text []byte) (n int) {
 		n++
 	}
 	return n
+}
+
+// Skim passes over text, which starts outside a string, without reaching a bracket outside one, a line
+// end inside one, or a backslash. It may stop at any earlier place, and without AVX2 does so at once.
+func Skim(text []byte) (n int, inString bool) {
+	if !useAVX2 {
+		return 0, false
+	}
+	return skimAVX2(text)
 }
