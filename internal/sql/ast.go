@@ -220,4 +220,6 @@ type Cast struct {
 	Value Expr
 	Type  vec.Type
 	Try   bool
+	// Literal marks one that is written as a typed constant, such as DATE '2026-03-01'.
+	Literal bool
 }

@@ -70,7 +70,7 @@ func (p *parser) interval() Expr {
 		if calendarUnit.MatchString(amount.value) {
 			kind = vec.IntervalMonths
 		}
-		return &Cast{At: At{p.since(start)}, Value: &Literal{At{amount.span}, vec.String, amount.value}, Type: kind.Type()}
+		return &Cast{At: At{p.since(start)}, Value: &Literal{At{amount.span}, vec.String, amount.value}, Type: kind.Type(), Literal: true}
 	}
 	first := p.unit()
 	last := first

@@ -45,7 +45,7 @@ func (p *parser) primary() Expr {
 		return p.hexLiteral()
 	case isOneOf(first, "DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "JSON") && next.kind == text,
 		p.at("TIMESTAMP", "WITH", "TIME"), p.at("TIMESTAMP", "WITHOUT", "TIME"):
-		return &Cast{Type: p.dataType(), Value: p.primary(), At: At{p.since(first.span)}}
+		return &Cast{Type: p.dataType(), Value: p.primary(), Literal: true, At: At{p.since(first.span)}}
 	case isOneOf(first, "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIMESTAMP", "LOCALTIME"):
 		return p.call(first.span, p.advance(), strings.ToLower(first.value))
 	}

@@ -1,0 +1,166 @@
+// Package bind turns parsed statements into a checked plan: it resolves names, settles types, and
+// orders streams by what feeds them.
+//
+// It goes on after a mistake, so that all are reported at once. A function that has reported one returns
+// nil, and its callers pass that on without a further message.
+package bind
+
+import (
+	"strings"
+
+	"github.com/eventflux-go/eventflux/internal/config"
+	"github.com/eventflux-go/eventflux/internal/diag"
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/sql"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Resolver gives declarations their configuration.
+type Resolver func([]config.Declaration) *config.Config
+
+// Bind returns the plan of an app, which is usable only if no problems were added.
+func Bind(statements []sql.Statement, resolve Resolver, problems *diag.List) *plan.App {
+	b := newBinder(statements, problems)
+	b.configure(resolve(b.declarations(statements)))
+	b.bindAll()
+	return b.app
+}
+
+type binder struct {
+	problems *diag.List
+	app      *plan.App
+	streams  []*stream // declared ones first, each kind in order of appearance
+	byName   map[string]*stream
+	queries  []*query
+	script   []sql.Statement
+	targets  map[*sql.Insert]*stream
+}
+
+// stream is what the binder knows of a stream beyond its plan.
+type stream struct {
+	*plan.Stream
+	create *sql.Create // nil if it was not declared
+	// stored has the columns that rows are given with, and compute makes the whole schema from those.
+	stored  vec.Schema
+	compute []*expr.Expr
+	feeders []*query
+	values  []*sql.Insert
+	feeds   []edge
+	// broken says that a reported mistake leaves its columns unknown.
+	broken bool
+}
+
+// edge says that rows flow on to another stream.
+type edge struct {
+	to *stream
+	at diag.Span
+}
+
+type query struct {
+	*plan.Query
+	insert *sql.Insert
+	target *stream
+	// strict says that the target takes no updating query, even one that could append its versions.
+	strict bool
+}
+
+func newBinder(statements []sql.Statement, problems *diag.List) *binder {
+	b := &binder{problems: problems, app: &plan.App{}, byName: map[string]*stream{}, targets: map[*sql.Insert]*stream{}}
+	for _, statement := range statements {
+		if create, ok := statement.(*sql.Create); ok {
+			b.declare(create)
+		}
+	}
+	for _, statement := range statements {
+		b.collect(statement)
+	}
+	return b
+}
+
+func (b *binder) lookup(name string) *stream { return b.byName[strings.ToLower(name)] }
+
+func (b *binder) add(name sql.Ident) *stream {
+	s := &stream{Stream: &plan.Stream{Name: name.Name, Span: name.Span, EventTime: plan.NoColumn}}
+	b.streams, b.byName[strings.ToLower(name.Name)] = append(b.streams, s), s
+	return s
+}
+
+func (b *binder) streamNames(but *stream) (names []string) {
+	for _, s := range b.streams {
+		if s != but {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// declarations lists what needs configuring. Formats are set up from their columns, and those of CREATE
+// SINK come from its query, whose own binding depends on the configuration. A rehearsal without any
+// finds them.
+func (b *binder) declarations(statements []sql.Statement) (all []config.Declaration) {
+	var rehearsal *binder
+	for _, s := range b.declared() {
+		schema := s.Schema
+		switch {
+		case s.create.Object == sql.Sink:
+			if rehearsal == nil {
+				rehearsal = newBinder(statements, &diag.List{})
+				rehearsal.bindAll()
+			}
+			schema = rehearsal.lookup(s.Name).Schema
+		case s.compute != nil && !declaresSink(s.create):
+			schema = s.stored
+		}
+		all = append(all, config.Declaration{Create: s.create, Schema: schema})
+	}
+	return all
+}
+
+func declaresSink(c *sql.Create) bool {
+	for _, o := range c.With {
+		if strings.EqualFold(o.Key, "type") {
+			return strings.EqualFold(o.Value, "sink")
+		}
+	}
+	return false
+}
+
+func (b *binder) declared() (all []*stream) {
+	for _, s := range b.streams {
+		if s.create != nil && !s.create.Broken {
+			all = append(all, s)
+		}
+	}
+	return all
+}
+
+func (b *binder) configure(c *config.Config) {
+	b.app.Config = c
+	for _, s := range b.streams {
+		s.Errors = c.App.Errors
+	}
+	for rank, s := range b.declared() {
+		s.Config = c.Streams[rank]
+		s.Errors = s.Config.Errors
+		if s.Config.Role == config.Source {
+			s.Source = &plan.Source{Rank: rank, Stored: s.stored, Compute: s.compute}
+		}
+	}
+}
+
+func (b *binder) bindAll() {
+	b.connect()
+	for _, s := range b.order() {
+		b.app.Streams = append(b.app.Streams, s.Stream)
+		b.feed(s)
+	}
+	for _, q := range b.queries {
+		b.app.Queries = append(b.app.Queries, q.Query)
+	}
+	b.bindScript()
+	if b.app.Config != nil {
+		b.print(b.app.Config.App.Print)
+		b.checkTargets()
+	}
+}

@@ -1,0 +1,152 @@
+package bind
+
+import (
+	"fmt"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/sql"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+func (b *binder) declare(c *sql.Create) {
+	if earlier := b.lookup(c.Name.Name); earlier != nil {
+		if !c.IfNotExists {
+			b.problems.Errorf(c.Name.Span, "'%s' is already declared, at %v", c.Name.Name, earlier.Span)
+		}
+		return
+	}
+	s := b.add(c.Name)
+	s.create, s.broken = c, c.Broken
+	if c.Broken || c.Object == sql.Sink {
+		return
+	}
+	b.declareColumns(s)
+	if s.broken {
+		return
+	}
+	if c.Watermark != nil {
+		b.declareWatermark(s, c.Watermark)
+	}
+	if c.Object == sql.Stream && c.PrimaryKey != nil {
+		b.problems.Errorf(c.PrimaryKey[0].Span, "a stream is append-only, and has no primary key")
+	}
+}
+
+func (b *binder) declareColumns(s *stream) {
+	for _, c := range s.create.Columns {
+		if s.Schema.Index(c.Name.Name) >= 0 {
+			b.problems.Errorf(c.Name.Span, "'%s' already has a column '%s'", s.Name, c.Name.Name)
+			s.broken = true
+		}
+		field := vec.Field{Name: c.Name.Name, Type: c.Type, NotNull: c.NotNull}
+		if s.Schema = append(s.Schema, field); c.Computed == nil {
+			s.stored = append(s.stored, field)
+		}
+	}
+	if len(s.stored) == len(s.Schema) {
+		return
+	}
+
+	in := b.scopeOf(relationOf(s.Name, s.stored), "a computed column")
+	for i, c := range s.create.Columns {
+		var e *expr.Expr
+		if c.Computed == nil {
+			e = expr.ColumnOf(s.stored, s.stored.Index(c.Name.Name))
+		} else if e = in.bind(c.Computed); e != nil {
+			if c.Type.Kind == vec.Null {
+				s.Schema[i].Type = e.Type
+			}
+			e = b.assign(e, s.Schema[i], c.Computed.Where())
+		}
+		s.compute, s.broken = append(s.compute, e), s.broken || e == nil
+	}
+}
+
+func (b *binder) declareWatermark(s *stream, w *sql.Watermark) {
+	index := s.Schema.Index(w.Column.Name)
+	if index < 0 {
+		b.problems.Errorf(w.Column.Span, "'%s' has no column '%s'", s.Name, w.Column.Name).Suggest(w.Column.Name, s.Schema.Names())
+		s.broken = true
+		return
+	}
+	field := &s.Schema[index]
+	if !field.Type.Kind.IsTimestamp() {
+		b.problems.Errorf(w.Column.Span, "event time must be a timestamp, and '%s' is %v", field.Name, field.Type).
+			Hintf("for epoch numbers, declare it TIMESTAMP and set 'json.timestamp-unit' or 'csv.timestamp-unit'; "+
+				"or add a column such as t AS to_timestamp_ltz(%s, 3)", field.Name)
+		s.broken = true
+		return
+	}
+	s.EventTime, s.Watermark = index, &plan.Watermark{Delay: b.delay(w)}
+
+	// A row without a time has no place in any window, so it is a bad row.
+	field.NotNull = true
+	if stored := s.stored.Index(field.Name); stored >= 0 {
+		s.stored[stored].NotNull = true
+	} else {
+		s.compute[index] = notNull(s.compute[index], field.Name)
+	}
+}
+
+// delay reads a watermark's expression, which is its column less a constant.
+func (b *binder) delay(w *sql.Watermark) (micros int64) {
+	e := w.Expr
+	if call, ok := e.(*sql.Call); ok && call.Func.Name == "-" && len(call.Args) == 2 {
+		micros, _ = b.duration(call.Args[1], 0)
+		e = call.Args[0]
+	}
+	if name, ok := e.(*sql.Name); !ok || !sameName(name.Column.Name, w.Column.Name) {
+		b.problems.Errorf(w.Expr.Where(), "a watermark is its column, less the delay that rows are allowed").
+			Hintf("write %s - INTERVAL '5' SECOND", w.Column.Name)
+	}
+	return micros
+}
+
+// outputStream is the target of a bare SELECT.
+const outputStream = "OutputStream"
+
+// collect notes a statement's place in the app, and creates its target if that is not declared.
+func (b *binder) collect(statement sql.Statement) {
+	switch statement := statement.(type) {
+	case *sql.Advance:
+		b.script = append(b.script, statement)
+	case *sql.Create:
+		if s := b.lookup(statement.Name.Name); statement.Query != nil && s.create == statement {
+			b.addQuery(s, &sql.Insert{Span: statement.Query.Span, Target: statement.Name, Query: statement.Query}).strict = true
+		}
+	case *sql.Insert:
+		s := b.targetOf(statement)
+		switch {
+		case statement.Broken:
+			s.broken = s.broken || s.create == nil
+		case statement.Query == nil || statement.Query.From == nil:
+			s.values, s.Scripted, b.script = append(s.values, statement), true, append(b.script, statement)
+		default:
+			b.addQuery(s, statement)
+		}
+	}
+}
+
+func (b *binder) addQuery(s *stream, insert *sql.Insert) *query {
+	q := &query{Query: &plan.Query{Span: insert.Span, Target: s.Stream}, insert: insert, target: s}
+	b.queries, s.feeders, s.Feeders = append(b.queries, q), append(s.feeders, q), append(s.Feeders, q.Query)
+	return q
+}
+
+func (b *binder) targetOf(insert *sql.Insert) *stream {
+	name := insert.Target
+	if name.Name == "" {
+		// Bare queries need not agree on columns, so unless the stream is declared each gets its own.
+		name = sql.Ident{Name: outputStream, Span: insert.Span}
+		for n := 2; b.lookup(name.Name) != nil && b.lookup(name.Name).create == nil; n++ {
+			name.Name = fmt.Sprintf("%s%d", outputStream, n)
+		}
+	}
+	s := b.lookup(name.Name)
+	if s == nil {
+		s = b.add(name)
+	}
+	b.targets[insert] = s
+	return s
+}

@@ -1,0 +1,336 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/aggregate"
+	"github.com/eventflux-go/eventflux/internal/diag"
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/sql"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// grouping builds the aggregate of a query. The select list is first bound to the input's columns, with
+// each call standing as a further column after them. It is then rewritten to read the aggregate's.
+type grouping struct {
+	*selection
+	input *relation
+	where *expr.Expr
+	keys  []*expr.Expr
+	calls []*call
+
+	// window is what closes the groups, and fused says that it is the input's own, which then needs no node.
+	window *plan.Windowing
+	fused  bool
+}
+
+type call struct {
+	function    *aggregate.Function
+	distinct    bool
+	arg, filter *expr.Expr // either may be nil
+	result      vec.Type
+	span        diag.Span
+}
+
+func (c *call) String() string {
+	text := "*"
+	if c.arg != nil {
+		text = c.arg.String()
+	}
+	if c.distinct {
+		text = "DISTINCT " + text
+	}
+	if text = c.function.Name + "(" + text + ")"; c.filter != nil {
+		text += " FILTER (WHERE " + c.filter.String() + ")"
+	}
+	return text
+}
+
+func (g *grouping) bindCall(f *aggregate.Function, written *sql.Call) *expr.Expr {
+	in := g.scopeOf(g.input, "another aggregate")
+	c := &call{function: f, distinct: written.Distinct && f.CountsRepeats, result: vec.BigInt.Type(), span: written.Span}
+	if written.Filter != nil {
+		if c.filter = in.condition(written.Filter); c.filter == nil {
+			return nil
+		}
+	}
+	if len(written.Args) == 0 && f == aggregate.Count && !c.distinct {
+		return g.add(c)
+	}
+	if len(written.Args) != 1 {
+		g.problems.Errorf(written.Span, "%s takes one argument", written.Func.Name)
+		return nil
+	}
+	if c.arg = in.bind(written.Args[0]); c.arg == nil {
+		return nil
+	}
+	param, result, ok := f.Types(c.arg.Type)
+	if !ok {
+		g.problems.Errorf(written.Args[0].Where(), "%s takes %s, and this is %v", written.Func.Name, f.Takes, c.arg.Type)
+		return nil
+	}
+	c.arg, c.result = g.coerce(c.arg, param, written.Span), result
+	if c.filter != nil && c.arg.Fallible() { // a row that the filter rules out raises no error
+		c.arg = &expr.Expr{Op: expr.Case, Type: param, Args: []*expr.Expr{c.filter, c.arg, expr.Null(param)}}
+	}
+	return g.add(c)
+}
+
+// add returns the stand-in column of a call, which equal calls share.
+func (g *grouping) add(c *call) *expr.Expr {
+	same := func(a, b *expr.Expr) bool { return a == nil && b == nil || a != nil && b != nil && a.Equal(b) }
+	i := slices.IndexFunc(g.calls, func(other *call) bool {
+		return c.function == other.function && c.distinct == other.distinct && same(c.arg, other.arg) && same(c.filter, other.filter)
+	})
+	if i < 0 {
+		i, g.calls = len(g.calls), append(g.calls, c)
+	}
+	return &expr.Expr{Op: expr.Column, Type: c.result, Name: c.String(), Index: len(g.input.columns) + i}
+}
+
+func (g *grouping) isKey(e *expr.Expr) bool {
+	return slices.ContainsFunc(g.keys, func(key *expr.Expr) bool { return key != nil && key.Equal(e) })
+}
+
+func (g *grouping) build(items []item, having *expr.Expr) *relation {
+	keys := g.planWindow()
+	width := len(g.input.columns)
+
+	// First make every value that is neither grouped nor aggregated a call, so that the calls are known.
+	resolve := func(e *expr.Expr, at diag.Span) *expr.Expr {
+		return g.withComputedKeys(e).Rewrite(func(part *expr.Expr) *expr.Expr {
+			switch {
+			case slices.ContainsFunc(keys, part.Equal), part.Op == expr.Column && (part.Index >= width || g.fused && g.isOwnBound(part)):
+				return part
+			case part.Op == expr.Column, len(part.Args) == 0 && !part.Repeatable() && g.emit() == plan.Changes:
+				return g.add(&call{function: aggregate.Latest, arg: part, result: part.Type, span: at})
+			}
+			return nil
+		})
+	}
+	for i := range items {
+		items[i].expr = resolve(items[i].expr, items[i].span)
+	}
+	if having != nil {
+		having = resolve(having, g.query.Having.Where())
+	}
+
+	r := g.aggregate(keys)
+	if r == nil {
+		return nil
+	}
+	read := func(e *expr.Expr) *expr.Expr {
+		return e.Rewrite(func(part *expr.Expr) *expr.Expr {
+			index := slices.IndexFunc(keys, part.Equal)
+			switch {
+			case index >= 0:
+			case part.Op != expr.Column:
+				return nil
+			case part.Index >= width:
+				index = len(keys) + part.Index - width
+			default:
+				index = len(keys) + len(g.calls) + g.input.columns[part.Index].part
+			}
+			return &expr.Expr{Op: expr.Column, Type: part.Type, Name: r.columns[index].Name, Index: index}
+		})
+	}
+	for i := range items {
+		items[i].expr = read(items[i].expr)
+	}
+	if having != nil {
+		r = g.filter(r, read(having), g.query.Having)
+	}
+	return g.project(r, items)
+}
+
+func (g *grouping) withComputedKeys(e *expr.Expr) *expr.Expr {
+	return e.Rewrite(func(part *expr.Expr) *expr.Expr {
+		for _, key := range g.computedKeys {
+			if part.Equal(key.written) {
+				return key.column
+			}
+		}
+		return nil
+	})
+}
+
+func (g *grouping) isOwnBound(e *expr.Expr) bool {
+	w := g.input.window
+	return e.Op == expr.Column && w != nil && w.Windowing != nil && w.first <= e.Index && e.Index < w.first+plan.WindowColumns
+}
+
+func (g *grouping) isSliding() bool { return g.input.window != nil && g.input.window.Windowing == nil }
+
+func (g *grouping) emit() plan.Emit {
+	switch {
+	case g.window != nil:
+		return ""
+	case g.isSliding() || g.appendsVersions && !g.input.updating:
+		return plan.EachRow
+	}
+	return plan.Changes
+}
+
+// planWindow decides whether and how groups close, and returns the keys that the aggregate itself needs.
+func (g *grouping) planWindow() (keys []*expr.Expr) {
+	r, own := g.input, g.input.window
+	in := g.scopeOf(r, "")
+	add := func(key *expr.Expr) {
+		if !slices.ContainsFunc(keys, key.Equal) {
+			keys = append(keys, key)
+		}
+	}
+	for _, key := range g.keys {
+		add(g.withComputedKeys(key))
+	}
+	if own != nil && own.clause && own.Windowing != nil {
+		for _, index := range append(slices.Clip(own.keys), own.first+plan.WindowStart, own.first+plan.WindowEnd) {
+			add(in.column(index))
+		}
+	}
+	for _, key := range keys {
+		if key.Op == expr.Column && r.columns[key.Index].fixesEnd() && !r.updating && !g.isSliding() {
+			c := r.columns[key.Index]
+			if g.window == nil || c.part == plan.WindowEnd || g.isOwnBound(key) {
+				g.window = given(c.bounds, key.Index, c.part)
+			}
+		}
+	}
+
+	others := slices.DeleteFunc(slices.Clone(keys), g.isOwnBound)
+	if g.fused = len(others) < len(keys) && g.canFuse(others); !g.fused {
+		return keys
+	}
+	fused := *own.Windowing
+	g.window = &fused
+	return others
+}
+
+// canFuse reports whether the aggregate can place rows in windows by itself, given its other keys.
+func (g *grouping) canFuse(keys []*expr.Expr) bool {
+	own := g.input.window
+	inputs := append(slices.Clone(keys), g.where)
+	for _, c := range g.calls {
+		inputs = append(inputs, c.arg, c.filter)
+	}
+	if slices.ContainsFunc(inputs, func(e *expr.Expr) bool { return e != nil && e.Any(g.isOwnBound) }) {
+		return false
+	}
+	if own.Kind != plan.Session {
+		return g.window != nil
+	}
+	// A row that WHERE rejects, or that has another key, still keeps its session open.
+	return g.where == nil && len(keys) == len(own.keys) &&
+		!slices.ContainsFunc(keys, func(key *expr.Expr) bool { return key.Op != expr.Column || !slices.Contains(own.keys, key.Index) })
+}
+
+// aggregate builds the nodes from the input's window up to the aggregate.
+func (g *grouping) aggregate(keys []*expr.Expr) *relation {
+	r := g.input
+	if r.window != nil && !g.fused {
+		r.node, r.updating = r.window.rows(r, false), r.updating || g.isSliding()
+	}
+	if g.filter(r, g.where, g.query.Where) == nil {
+		return nil
+	}
+
+	inputs := &plan.Project{Unary: plan.Unary{Input: r.node}}
+	ok := true
+	place := func(e *expr.Expr, at diag.Span) int {
+		if e == nil {
+			return plan.NoColumn
+		}
+		ok = ok && g.canRetract(r, e, at)
+		if i := slices.IndexFunc(inputs.Exprs, e.Equal); i >= 0 {
+			return i
+		}
+		return inputs.Add(e.String(), e)
+	}
+	in := g.scopeOf(r, "")
+	node := &plan.Aggregate{Unary: plan.Unary{Input: inputs}, Window: g.window, Emit: g.emit(), Retracts: r.updating}
+	for _, key := range keys {
+		node.Keys = append(node.Keys, place(key, g.query.Span))
+	}
+	for _, c := range g.calls {
+		planned := aggregate.Call{
+			Func: c.function, Distinct: c.distinct, Arg: place(c.arg, c.span), Filter: place(c.filter, c.span), Order: plan.NoColumn, Result: c.result,
+		}
+		if c.arg != nil {
+			planned.Param = c.arg.Type
+		}
+		if c.function.ByArrival && g.isSliding() {
+			planned.Order = place(in.column(r.window.first), c.span)
+		} else if r.updating && (c.function.ByArrival || c.function.Forever != nil && !g.isSliding()) {
+			g.problems.Errorf(c.span, "this depends on the order of rows, which an input that revises its rows does not have").
+				Hintf("add the column to GROUP BY, or use min or max")
+			ok = false
+		}
+		node.Calls, node.Names = append(node.Calls, planned), append(node.Names, c.String())
+	}
+	if g.window == nil && !r.updating {
+		node.TTL = g.ttl
+	} else if g.window != nil && g.window.Time != plan.NoColumn {
+		g.window.Time = place(in.column(g.window.Time), g.query.Span)
+	}
+	if !ok {
+		return nil
+	}
+	return g.describe(node, keys)
+}
+
+// describe returns the relation of an aggregate, in which the bounds of its windows remain such.
+func (g *grouping) describe(node *plan.Aggregate, keys []*expr.Expr) *relation {
+	result := relationOf("", node.Schema())
+	result.node, result.updating = node, node.Emit == plan.Changes
+	inherit := func(to int, e *expr.Expr) {
+		if e != nil && e.Op == expr.Column && node.Window != nil && g.input.columns[e.Index].bounds != nil {
+			from, c := g.input.columns[e.Index], &result.columns[to]
+			c.bounds, c.part, c.eventTime = from.bounds, from.part, from.eventTime
+		}
+	}
+	for i, key := range keys {
+		inherit(i, key)
+	}
+	for part := 0; g.fused && part < plan.WindowColumns; part++ {
+		inherit(len(keys)+len(g.calls)+part, g.scopeOf(g.input, "").column(g.input.window.first+part))
+	}
+	if node.Window != nil {
+		result.node = g.outliveWindows(node)
+	}
+	return result
+}
+
+// outliveWindows follows a windowed aggregate with one that carries minForever and maxForever from each
+// window of a group to the next, if it has any. That one's columns are the same.
+func (g *grouping) outliveWindows(windowed *plan.Aggregate) plan.Node {
+	if !slices.ContainsFunc(windowed.Calls, func(c aggregate.Call) bool { return c.Func.Forever != nil }) {
+		return windowed
+	}
+	running := &plan.Aggregate{Unary: plan.Unary{Input: windowed}, Emit: plan.EachRow, TTL: g.ttl}
+	reordered := &plan.Project{Unary: plan.Unary{Input: running}, Fields: windowed.Schema()}
+	var isKey []bool
+	for i, field := range reordered.Fields {
+		isKey = append(isKey, i < len(windowed.Keys) && !g.isBoundKey(windowed, i))
+		if isKey[i] {
+			running.Keys = append(running.Keys, i)
+			continue
+		}
+		carried := aggregate.Call{Func: aggregate.Latest, Arg: i, Filter: plan.NoColumn, Order: plan.NoColumn, Param: field.Type, Result: field.Type}
+		if call := i - len(windowed.Keys); 0 <= call && call < len(windowed.Calls) && windowed.Calls[call].Func.Forever != nil {
+			carried.Func = windowed.Calls[call].Func.Forever
+		}
+		running.Calls, running.Names = append(running.Calls, carried), append(running.Names, field.Name)
+	}
+	schema, next := running.Schema(), map[bool]int{false: len(running.Keys)}
+	for _, key := range isKey {
+		reordered.Exprs = append(reordered.Exprs, expr.ColumnOf(schema, next[key]))
+		next[key]++
+	}
+	return reordered
+}
+
+func (g *grouping) isBoundKey(a *plan.Aggregate, key int) bool {
+	e := a.Input.(*plan.Project).Exprs[a.Keys[key]]
+	return e.Op == expr.Column && g.input.columns[e.Index].bounds != nil
+}

@@ -1,0 +1,131 @@
+package expr
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/scalar"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Program evaluates expressions. It owns their results, and is not safe for concurrent use.
+type Program struct {
+	roots    []evaluator
+	results  []*vec.Vector
+	failures []Failure
+
+	cols  []*vec.Vector
+	rows  int
+	now   int64
+	arena vec.Arena
+}
+
+// Failure is why a row has no result.
+type Failure struct {
+	Row int32
+	Err error
+}
+
+// evaluator returns a vector whose selected rows hold an expression's values.
+type evaluator func(sel []int32) *vec.Vector
+
+// Compile returns a program for the expressions.
+func Compile(exprs ...*Expr) *Program {
+	p := &Program{results: make([]*vec.Vector, len(exprs))}
+	p.roots = p.compileAll(exprs)
+	return p
+}
+
+// Eval computes each expression for the selected rows of a batch, at the time now in microseconds. It
+// also returns the first failure of each row that had one, in order. All lasts until the next call.
+func (p *Program) Eval(cols []*vec.Vector, rows int, sel []int32, now int64) ([]*vec.Vector, []Failure) {
+	p.cols, p.rows, p.now, p.failures = cols, rows, now, p.failures[:0]
+	p.arena.Reset()
+	for i, root := range p.roots {
+		p.results[i] = root(sel)
+	}
+	return p.results, FirstOfEachRow(p.failures)
+}
+
+// FirstOfEachRow sorts failures by row, in place, and drops all but the first of each.
+func FirstOfEachRow(failures []Failure) []Failure {
+	if len(failures) < 2 {
+		return failures
+	}
+	slices.SortStableFunc(failures, func(a, b Failure) int { return cmp.Compare(a.Row, b.Row) })
+	return slices.CompactFunc(failures, func(a, b Failure) bool { return a.Row == b.Row })
+}
+
+func (p *Program) compileAll(exprs []*Expr) []evaluator {
+	evaluators := make([]evaluator, len(exprs))
+	for i, e := range exprs {
+		evaluators[i] = p.compile(e)
+	}
+	return evaluators
+}
+
+func (p *Program) compile(e *Expr) evaluator {
+	switch e.Op {
+	case Column:
+		return func([]int32) *vec.Vector { return p.cols[e.Index] }
+	case Const:
+		return p.constant(e)
+	case And, Or:
+		return p.junction(e)
+	case Coalesce:
+		return p.coalesce(e)
+	case Case:
+		return p.choice(e)
+	default:
+		return p.call(e)
+	}
+}
+
+// constant repeats its value once for all batches, so that kernels need no form for scalars.
+func (p *Program) constant(e *Expr) evaluator {
+	out, filled := vec.New(e.Type, 0), 0
+	out.Plain = e.Value.Plain
+	return func([]int32) *vec.Vector {
+		if out.Len() == p.rows {
+			return out
+		}
+		out.Resize(p.rows)
+		if p.rows > filled {
+			out.Copy(vec.All(p.rows), e.Value, firstRow[:p.rows])
+			filled = p.rows * vec.Bit(!e.Value.IsNull(0)) // Resize does not keep NULLs
+		}
+		return out
+	}
+}
+
+var firstRow [vec.MaxRows]int32
+
+func (p *Program) call(e *Expr) evaluator {
+	if e.Func.Identity {
+		return p.compile(e.Args[0])
+	}
+	args, kernel := p.compileAll(e.Args), e.Func.New()
+	c := &scalar.Call{Args: make([]*vec.Vector, len(args)), Out: vec.New(e.Type, 0), Arena: &p.arena}
+	c.OnError = func(row int32, err error) { p.failures = append(p.failures, Failure{row, err}) }
+	var present []int32
+	return func(sel []int32) *vec.Vector {
+		c.Out.Reset(p.rows)
+		for i, arg := range args {
+			c.Args[i] = arg(sel)
+			if c.Args[i].HasNulls() && !e.Func.SeesNulls {
+				// Later arguments are spared these rows too.
+				nulls := c.Out.NullMask()
+				for _, row := range sel {
+					nulls[row] = c.Args[i].Nulls[row]
+				}
+				present = vec.Where(present, sel, nulls, false)
+				sel = present
+			}
+		}
+		if len(sel) > 0 {
+			c.Sel, c.Now = sel, p.now
+			kernel(c)
+		}
+		return c.Out
+	}
+}

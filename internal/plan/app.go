@@ -1,0 +1,98 @@
+// Package plan is the logical plan of an app: what it computes, whatever spelling that was written in
+// and whatever will run it.
+package plan
+
+import (
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/config"
+	"github.com/eventflux-go/eventflux/internal/diag"
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// NoColumn stands for a column that is absent.
+const NoColumn = -1
+
+// App is a checked app.
+type App struct {
+	Config *config.Config
+	// Streams has each stream after all that feed it, dead letters included.
+	Streams []*Stream
+	// Queries is in the order of declaration.
+	Queries []*Query
+	// Script is run once, in order, before any source starts.
+	Script []Action
+}
+
+// Stream is a named flow of rows.
+type Stream struct {
+	Name   string
+	Span   diag.Span
+	Schema vec.Schema
+	// Config is nil if the stream was not declared.
+	Config *config.Stream
+	Errors config.ErrorPolicy
+	// DeadLetters is the stream that Errors names, if any.
+	DeadLetters *Stream
+
+	// EventTime is the column that watermarks are about, or NoColumn.
+	EventTime int
+	// Watermark is nil if the stream has no event time, or takes over that of its feeders.
+	Watermark *Watermark
+	// Updating says that the rows are a changelog.
+	Updating bool
+	Printed  bool
+
+	// Rows come from a source, from queries, from the script, and from the failures of other streams.
+	Source     *Source
+	Feeders    []*Query
+	Scripted   bool
+	TakesFails bool
+	Readers    []*Query
+}
+
+// IsSink reports whether the stream's rows are sent out through a connector.
+func (s *Stream) IsSink() bool { return s.Config != nil && s.Config.Role == config.Sink }
+
+// Inputs returns the number of places that the stream's rows come from.
+func (s *Stream) Inputs() int {
+	return len(s.Feeders) + vec.Bit(s.Source != nil) + vec.Bit(s.Scripted) + vec.Bit(s.TakesFails)
+}
+
+// Watermark says that no row is expected more than Delay microseconds behind the latest.
+type Watermark struct{ Delay int64 }
+
+// Source is how a stream's rows are made from records.
+type Source struct {
+	// Rank is the source's place in the order of declaration.
+	Rank int
+	// Stored has the columns that records hold.
+	Stored vec.Schema
+	// Compute makes the stream's columns from those. It is nil if they are the same.
+	Compute []*expr.Expr
+	// Needs says when each stored column is wanted.
+	Needs []connector.Need
+	// Timed says that some operator depends on the watermark, or on how the source interleaves with another.
+	Timed bool
+}
+
+// Query is a standing query.
+type Query struct {
+	Span   diag.Span
+	Root   Node
+	Target *Stream
+}
+
+// Action is a step of the script: rows to send, or else a move of the virtual clock.
+type Action struct {
+	Target *Stream
+	Rows   []Row
+	// Advance is in microseconds.
+	Advance int64
+}
+
+// Row is one row of VALUES, with an expression for each column of its stream.
+type Row struct {
+	Span   diag.Span
+	Values []*expr.Expr
+}
