@@ -25,7 +25,6 @@ var Sink = &connector.Sink{
 	Options:  option.Spec{writePath, mode, appendFlag, rotateSize, rotateInterval, rotateCompression, maxOpen},
 	Formats:  formats,
 	Unframed: true,
-	Unframed: true,
 	Delivery: connector.ExactlyOnce,
 	Check:    checkSink,
 	Repeats:  func(s connector.Stream) bool { return modeOf(s.Options) == appending || rotates(s.Options) },

@@ -26,7 +26,6 @@ var Source = &connector.Source{
 	Options:  option.Spec{readPath, skipLines, follow, startPosition, pollInterval, requireExists},
 	Formats:  formats,
 	Unframed: true,
-	Unframed: true,
 	Delivery: connector.ExactlyOnce,
 	Check:    checkSource,
 	Files:    func(s connector.Stream) []string { return []string{readPath.Get(s.Options)} },

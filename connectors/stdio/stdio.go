@@ -16,7 +16,6 @@ var Source = &connector.Source{
 	Doc:      "Reads standard input until it ends.",
 	Formats:  formats,
 	Unframed: true,
-	Unframed: true,
 	Delivery: connector.BestEffort,
 	Open: func(_ context.Context, config connector.SourceConfig) (*connector.Input, error) {
 		open := func(context.Context, connector.Position) (connector.Reader, error) {
@@ -41,7 +40,6 @@ var Sink = &connector.Sink{
 	Name:     "stdout",
 	Doc:      "Writes each row to standard output at once. Rows since the last checkpoint repeat after a crash.",
 	Formats:  formats,
-	Unframed: true,
 	Unframed: true,
 	Delivery: connector.AtLeastOnce,
 	Open: func(_ context.Context, config connector.SinkConfig) (connector.Writer, error) {
