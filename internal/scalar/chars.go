@@ -1,6 +1,9 @@
 package scalar
 
-import "github.com/eventflux-go/eventflux/vec"
+import (
+	"github.com/eventflux-go/eventflux/internal/scalar/wide"
+	"github.com/eventflux-go/eventflux/vec"
+)
 
 // chars is a text that is measured in characters.
 type chars struct {
@@ -17,7 +20,7 @@ func (t chars) count() int64 {
 	if t.bytes {
 		return int64(len(t.s))
 	}
-	return int64(countCharacters(t.s))
+	return int64(wide.CountCharacters(t.s))
 }
 
 // offset returns the number of bytes in the first n characters. n may be negative or past the end.

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/eventflux-go/eventflux/internal/scalar/match"
+	"github.com/eventflux-go/eventflux/internal/scalar/wide"
 )
 
 func searchFunctions() []*Function {
@@ -57,7 +58,7 @@ func position(part, whole int) impl {
 func replacement(b *binding) error {
 	from, knownFrom := constant[string](b, 1)
 	to, knownTo := constant[string](b, 2)
-	if len(from) == 1 && from[0] != 0 && knownTo && to == "" {
+	if len(from) == 1 && knownTo && to == "" {
 		return b.use(byteRemoval(from[0]).run)
 	}
 	return triesWriting(func(dst []byte, r row) ([]byte, error) {
@@ -80,7 +81,9 @@ type byteRemoval byte
 func (unwanted byteRemoval) run(c *Call) {
 	in, out := c.Args[0].Strings, c.Out.Strings
 	for _, row := range c.Sel {
-		out[row] = c.Arena.Keep(appendWithout(c.Arena.Reserve(len(in[row])+8), in[row], byte(unwanted)))
+		room := len(in[row]) + wide.Slack
+		dst := c.Arena.Reserve(room)[:room]
+		out[row] = c.Arena.Keep(dst[:wide.Remove(dst, in[row], byte(unwanted))])
 	}
 }
 
@@ -106,6 +109,20 @@ func translation(texts []string) (impl, error) {
 		}
 		return dst
 	}), nil
+}
+
+// nthField returns field n, from 0, of a text that is split at separator.
+func nthField(s, separator string, n int64) (field string, found bool) {
+	switch {
+	case n < 0 || separator == "":
+		return s, n == 0
+	case len(separator) == 1:
+		return wide.Field(s, separator[0], n)
+	}
+	for found = true; n >= 0 && found; n-- {
+		field, s, found = strings.Cut(s, separator)
+	}
+	return field, n < 0
 }
 
 var errFieldZero = errors.New("the fields of split_part count from 1")

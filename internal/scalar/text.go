@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/eventflux-go/eventflux/internal/scalar/wide"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -104,7 +105,7 @@ func lengths(c *Call) {
 	if in := c.Args[0]; in.Plain || in.Type.Kind == vec.Bytes {
 		sizes(c)
 	} else {
-		each1(c.Sel, c.Out.Ints, in.Strings, func(s string) int64 { return int64(countCharacters(s)) })
+		each1(c.Sel, c.Out.Ints, in.Strings, func(s string) int64 { return int64(wide.CountCharacters(s)) })
 	}
 }
 
@@ -123,15 +124,8 @@ func (lc letterCase) run(c *Call) {
 	in, out := c.Args[0].Strings, c.Out.Strings
 	for _, row := range c.Sel {
 		s := in[row]
-		dst := c.Arena.Reserve(len(s) + 8)[:len(s)+8]
-		seen := tail(s)
-		littleEndian.PutUint64(dst[len(s)&^7:], flipCase(seen, lc.other))
-		for i := 0; i+8 <= len(s); i += 8 {
-			w := wordAt(s, i)
-			littleEndian.PutUint64(dst[i:], flipCase(w, lc.other))
-			seen |= w
-		}
-		if dst = dst[:len(s)]; seen&highBits != 0 {
+		dst := c.Arena.Reserve(len(s) + wide.Slack)[:len(s)]
+		if !wide.FlipCase(dst[:len(s)+wide.Slack], s, lc.other) {
 			dst = c.Arena.Reserve(2 * len(s))
 			for _, r := range s {
 				dst = utf8.AppendRune(dst, lc.to(r))

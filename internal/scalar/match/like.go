@@ -19,13 +19,14 @@ type Like struct {
 func CompileLike(pattern, escape string) (*Like, *Regexp, error) {
 	var part, expr strings.Builder
 	var parts []string
+	const anyText = ".*?"
 	simple := true
 	err := unescape(pattern, escape, func(c string, escaped bool) {
 		switch {
 		case c == "%" && !escaped:
 			parts = append(parts, part.String())
 			part.Reset()
-			expr.WriteString(".*?")
+			expr.WriteString(anyText)
 		case c == "_" && !escaped:
 			simple = false
 			expr.WriteString(".")
@@ -38,8 +39,8 @@ func CompileLike(pattern, escape string) (*Like, *Regexp, error) {
 	case err != nil:
 		return nil, nil, err
 	case !simple:
-		// Without a leading wildcard, the search can start at a literal.
-		re, err := Compile("(?s)" + strings.TrimPrefix("^"+expr.String(), "^.*?") + "$")
+		// With no wildcard at its ends, the search can start at a literal and stop at the last.
+		re, err := Compile("(?s)" + strings.TrimSuffix(strings.TrimPrefix("^"+expr.String()+"$", "^"+anyText), anyText+"$"))
 		return nil, re, err
 	case parts == nil:
 		return &Like{exact: true, prefix: part.String()}, nil, nil
