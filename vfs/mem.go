@@ -226,6 +226,8 @@ func (m *Mem) Rename(from, to string) error {
 		}
 		if old := target.entries[filepath.Base(to)]; old != nil && old.isDir() {
 			return syscall.EEXIST
+		} else if old != nil {
+			old.deleted = old != moved
 		}
 		change := links{filepath.Base(from): nil}
 		if source, _ := m.find(filepath.Dir(from)); source != target {
@@ -250,6 +252,7 @@ func (m *Mem) Remove(name string) error {
 		}
 		dir, _ := m.find(filepath.Dir(name))
 		dir.relink(links{filepath.Base(name): nil})
+		removed.deleted = true
 		return nil
 	})
 }

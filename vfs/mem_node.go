@@ -14,6 +14,7 @@ import (
 type node struct {
 	inode, modified int64
 	lockedBy        *memFile
+	deleted         bool
 
 	data, durableData []byte
 	edits             []edit
@@ -116,20 +117,26 @@ func (m *Mem) Crash(seed uint64) *Mem {
 }
 
 func (n *node) info(name string) fs.FileInfo {
-	return memInfo{filepath.Base(name), int64(len(n.data)), n.inode, n.modified, n.isDir()}
+	return memInfo{filepath.Base(name), int64(len(n.data)), n.inode, n.modified, n.isDir(), n.deleted}
 }
 
 type memInfo struct {
 	name                  string
 	size, inode, modified int64
-	dir                   bool
+	dir, deleted          bool
 }
 
 func (i memInfo) Name() string       { return i.name }
 func (i memInfo) Size() int64        { return i.size }
 func (i memInfo) ModTime() time.Time { return time.Unix(i.modified, 0) }
 func (i memInfo) IsDir() bool        { return i.dir }
-func (i memInfo) Sys() any           { return &syscall.Stat_t{Ino: uint64(i.inode)} }
+
+func (i memInfo) Sys() any {
+	if i.deleted {
+		return &syscall.Stat_t{Ino: uint64(i.inode)}
+	}
+	return &syscall.Stat_t{Ino: uint64(i.inode), Nlink: 1}
+}
 
 func (i memInfo) Mode() fs.FileMode {
 	if i.dir {

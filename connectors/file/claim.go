@@ -21,6 +21,7 @@ type sinkState struct {
 	Path     string  `json:"path"`
 	Run      string  `json:"run,omitempty"`  // differs for each start, to tell its journal from another's
 	Cuts     int64   `json:"cuts,omitempty"` // since that start
+	Rotates  bool    `json:"rotates,omitempty"`
 	Started  bool    `json:"started,omitempty"`
 	Finished bool    `json:"finished,omitempty"`
 	Files    []claim `json:"files,omitempty"`
@@ -155,14 +156,8 @@ func (w *writer) reading(path string, use func(vfs.File) error) error {
 // newClaim decides what becomes of a file that this run has not written. It changes nothing.
 func (w *writer) newClaim(path string) (c claim, err error) {
 	c.Path = path
-	if w.rotates {
-		rolled, err := w.rolledAfter(c)
-		if err != nil {
-			return c, err
-		}
-		if len(rolled) > 0 {
-			c.Rolled = rolledTime(path, rolled[len(rolled)-1].path)
-		}
+	if err := w.spareRolled(&c); err != nil {
+		return c, err
 	}
 	info, err := w.FS.Stat(path)
 	switch {
@@ -192,7 +187,7 @@ func (w *writer) newClaim(path string) (c claim, err error) {
 }
 
 // keeps reports whether the output of earlier runs stays. Rolled files are an archive, so it does with them.
-func (w *writer) keeps() bool { return w.mode == appending || w.rotates }
+func (w *writer) keeps() bool { return w.mode == appending || w.state.Rotates }
 
 // claimAfresh claims the file of a new run, or what a partitioned run before it wrote and it replaces.
 func (w *writer) claimAfresh() error {
@@ -216,8 +211,13 @@ func (w *writer) claimAfresh() error {
 }
 
 // reclaim takes up the claims of the run that is resumed, if their files are as it left them.
-func (w *writer) reclaim(claims map[string]claim) error {
+func (w *writer) reclaim(claims map[string]claim, rotated bool) error {
 	for path, c := range claims {
+		if !rotated { // then that run rolled nothing
+			if err := w.spareRolled(&c); err != nil {
+				return err
+			}
+		}
 		rolled, err := w.rolledAfter(c)
 		if err == nil && len(rolled) == 0 && c.Length > 0 { // else it is checked once it has been unrolled
 			err = w.verify(c)

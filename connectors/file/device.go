@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
 	"sync"
 
@@ -90,7 +89,7 @@ type deviceWriter struct {
 }
 
 func (w *deviceWriter) Start(ctx context.Context) error {
-	var out io.Writer = w.Stdout
+	out := w.Stdout
 	if path := w.state.Path; path != "/dev/stdout" { // opening that again fails if it is a socket
 		w.device = openDevice(w.FS, path, os.O_WRONLY|os.O_APPEND)
 		if err := w.device.wait(ctx); err != nil {

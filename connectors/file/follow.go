@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/eventflux-go/eventflux/connector"
-	"github.com/eventflux-go/eventflux/vfs"
 )
 
 // follower reads the files that bear one path, one after another, as rotation replaces them.
@@ -110,16 +109,22 @@ func (f *follower) moveOn() (result, error) {
 		if codecOf(f.path) != plain && info.Size() != f.current.Size() { // a decompressor cannot go on from its end
 			return progress, f.Close()
 		}
+		if f.at.mark.Length == 0 { // nothing read would show a truncation, so find has to look out for it
+			return nothing, f.Close()
+		}
 		return nothing, nil
 	}
 	family, err := f.family()
 	later, listed := f.later(family)
 	switch {
-	case err != nil || len(later) == 0:
+	case err != nil || len(later) == 0 && (len(family) > 0 || !f.current.deleted()):
 		return nothing, err
 	case !f.current.final:
 		f.current.final = true // it is read once more, to its real end and with its unfinished line
 		return progress, nil
+	case len(later) == 0: // nothing is left to tell a new file from
+		f.at = place{}
+		return progress, f.Close()
 	case !listed: // the next may be this one again, compressed or saved anew
 		if ok, err := f.try(later[0], f.at.mark); ok || err != nil {
 			return progress, err
@@ -168,28 +173,37 @@ func (f *follower) find() (result, error) {
 		return progress, err
 	case first && err != nil:
 		return nothing, nil
-	case first || err == nil && live.inode() == f.at.inode:
+	case first || err == nil && live.inode() == f.at.inode && (f.at.mark.Length > 0 || live.modified() == f.at.modified):
 		if ok, err := f.try(live, f.at.mark); ok || first || err != nil {
 			return progress, err
 		}
 	}
+	return f.search()
+}
+
+// search is find for a file that has been rolled, or may have been.
+func (f *follower) search() (result, error) {
+	family, err := f.family()
+	if err != nil {
+		return nothing, err
+	}
 	candidates, err := beside(f.FS, f.path, func(string) bool { return true })
-	family, familyErr := f.family()
-	if err := errors.Join(err, familyErr); err != nil {
+	if err != nil {
 		return nothing, err
 	}
 	candidates = slices.DeleteFunc(candidates, func(file found) bool { return file.inode() != f.at.inode })
-	if f.at.mark.Length > 0 { // only content can tell a copy
-		for _, file := range slices.Backward(family) {
-			candidates = append(candidates, file)
-		}
+	later, _ := f.later(slices.Clone(family))
+	if f.at.mark.Length > 0 { // content can tell a copy
+		slices.Reverse(family)
+		candidates = append(candidates, family...)
+	} else if len(later) > 0 && codecOf(later[0].path) == plain && len(candidates) > 0 && candidates[0].path == f.path {
+		candidates = later[:1] // it may have been filled, copied and truncated since it was seen empty
 	}
 	for _, file := range candidates {
 		if ok, err := f.try(file, f.at.mark); ok || err != nil {
 			return progress, err
 		}
 	}
-	later, _ := f.later(family)
 	if len(later) == 0 {
 		return nothing, nil
 	}
@@ -238,52 +252,4 @@ func (f *follower) Close() error {
 		return nil
 	}
 	return g.file.Close()
-}
-
-var errCaughtUp = errors.New("the file has no more for now")
-
-const noLimit = 1<<63 - 1
-
-// growing reads a file that is still being written. It fails with [connector.ErrChanged] once what it
-// has read is no longer there.
-type growing struct {
-	fs.FileInfo
-	file     vfs.File
-	splitter *connector.Splitter
-	trail    connector.Trail
-	limit    int64
-	final    bool // its writer has moved on, so its end is real
-}
-
-func (g *growing) Read(p []byte) (int, error) {
-	mark := g.trail.Mark()
-	n, err := g.file.ReadAt(p[:min(int64(len(p)), g.limit-mark.Length)], mark.Length)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	if _, err := trailOf(g.file, mark); err != nil {
-		return 0, err
-	}
-	switch g.trail.Add(p[:n]); {
-	case n > 0:
-		return n, nil
-	case g.final:
-		return 0, io.EOF
-	}
-	return 0, errCaughtUp
-}
-
-// Seek goes to an offset from the start, which is all that a splitter asks.
-func (g *growing) Seek(offset int64, _ int) (_ int64, err error) {
-	g.trail, err = connector.TrailAt(g.file, offset)
-	return offset, err
-}
-
-// trailOf returns the trail of a file up to mark, or [connector.ErrChanged] if mark does not fit it.
-func trailOf(file io.ReaderAt, mark connector.Mark) (connector.Trail, error) {
-	trail, err := connector.TrailAt(file, mark.Length)
-	if err == nil && trail.Mark() != mark {
-		err = connector.ErrChanged
-	}
-	return trail, err
 }

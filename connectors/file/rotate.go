@@ -28,10 +28,19 @@ func rolledTime(path, rolled string) int64 {
 
 // rolledAfter returns the copies that were rolled after a claim was made, in order.
 func (w *writer) rolledAfter(c claim) ([]found, error) {
-	if !w.rotates {
+	if !w.state.Rotates {
 		return nil, nil
 	}
 	return beside(w.FS, c.Path, func(path string) bool { return rolledTime(c.Path, path) > c.Rolled })
+}
+
+// spareRolled puts the rolled copies that exist now before a claim, so that recovery leaves them alone.
+func (w *writer) spareRolled(c *claim) error {
+	rolled, err := w.rolledAfter(*c)
+	if len(rolled) > 0 {
+		c.Rolled = rolledTime(c.Path, rolled[len(rolled)-1].path)
+	}
+	return err
 }
 
 func (w *writer) expired(o *output) bool {

@@ -76,7 +76,6 @@ type writer struct {
 	state    sinkState // without Files, which are in outputs
 	mode     writeMode
 	codec    codec
-	rotates  bool
 	maxSize  int64
 	maxAge   time.Duration
 	maxOpen  int
@@ -96,7 +95,7 @@ type writer struct {
 
 func openSink(_ context.Context, config connector.SinkConfig) (connector.Writer, error) {
 	v := config.Options
-	state := sinkState{Version: stateVersion, Path: filepath.Clean(writePath.Get(v)), Run: rand.Text()}
+	state := sinkState{Version: stateVersion, Path: filepath.Clean(writePath.Get(v)), Run: rand.Text(), Rotates: rotates(v)}
 	var resumed sinkState
 	var claims map[string]claim
 	var err error
@@ -111,14 +110,14 @@ func openSink(_ context.Context, config connector.SinkConfig) (connector.Writer,
 		return nil, err
 	}
 	if namesDevice(state.Path) || err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeDevice) != 0 {
-		if rotates(v) {
+		if state.Rotates {
 			return nil, errors.New(state.Path + " is a pipe or a device, which cannot be rolled")
 		}
 		state.Started = resuming && resumed.Started
 		return &deviceWriter{SinkConfig: config, state: state}, nil
 	}
 	w := &writer{
-		SinkConfig: config, state: state, mode: modeOf(v), codec: codecOf(state.Path), rotates: rotates(v),
+		SinkConfig: config, state: state, mode: modeOf(v), codec: codecOf(state.Path),
 		maxSize: rotateSize.Get(v), maxAge: rotateInterval.Get(v), maxOpen: maxOpen.Get(v),
 		outputs: map[string]*output{}, earlier: map[string]earlierClaim{},
 	}
@@ -129,7 +128,7 @@ func openSink(_ context.Context, config connector.SinkConfig) (connector.Writer,
 	}
 	switch err = w.loadEarlier(); {
 	case err == nil && resuming && (len(claims) > 0 || w.template != nil):
-		err = w.reclaim(claims)
+		err = w.reclaim(claims, resumed.Rotates)
 	case err == nil:
 		err = w.claimAfresh()
 	}
