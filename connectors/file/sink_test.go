@@ -186,6 +186,7 @@ func TestPartitionsReplaceOnlyOwnFiles(t *testing.T) {
 
 	w := ct.Start(t, Sink, config)
 	ct.Must(t, w.Write(t.Context(), ct.Records("a", "b")))
+	ct.Checkpoint(t, w, false)
 	ct.Must(t, errors.Join(config.FS.Remove("out/a.csv"), w.Write(t.Context(), ct.Records("a"))))
 	wantError(t, w.Write(t.Context(), ct.Records("theirs")), "out/theirs.csv", "file.mode")
 	wantFiles(t, config.FS, "out/*", "out/a.csv", "#\na\n", "out/b.csv", "#\nb\n", "out/theirs.csv", "keep\n")
