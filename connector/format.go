@@ -43,6 +43,9 @@ type Decoding interface {
 	NewDecoder(needs []Need) Decoder
 }
 
+// Binary is a [Decoding] that may be of bytes that are not text, in which nothing is a byte-order mark.
+type Binary interface{ IsBinary() bool }
+
 // ErrShortHead is how [Decoding.Sniff] asks for more bytes.
 var ErrShortHead = errors.New("the start of the input is incomplete")
 

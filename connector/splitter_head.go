@@ -68,6 +68,9 @@ func (s *Splitter) examineHead() (enough bool, err error) {
 
 // byteOrder takes off the byte-order mark, or reports that it cannot yet tell whether there is one.
 func (s *Splitter) byteOrder() bool {
+	if decoding, ok := s.decoding.(Binary); ok && decoding.IsBinary() {
+		return true
+	}
 	for _, mark := range [...]string{"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"} {
 		seen := string(s.ahead[:min(len(s.ahead), len(mark))])
 		switch {
