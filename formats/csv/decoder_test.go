@@ -17,25 +17,6 @@ func sourceOf(columns string, options ...string) formattest.Source {
 	return formattest.Source{Format: Format, Stream: formattest.Stream(columns, options...), Need: connector.NeedNow}
 }
 
-// expect reads an input in several ways. Want is the rows or, after a !, part of an error.
-func expect(t *testing.T, s formattest.Source, input, want string) {
-	t.Helper()
-	for _, s.Piece = range []int{0, 1, 7} {
-		s.Limit, s.Need = s.Piece, []connector.Need{connector.NeedNow, connector.NeedLater}[s.Piece%2]
-		got, err := s.Read(t, strings.NewReader(input))
-		if cause, refused := strings.CutPrefix(want, "!"); refused {
-			if err == nil && len(got) > 0 {
-				err = got[0].Cause
-			}
-			if err == nil || !strings.Contains(err.Error(), cause) {
-				t.Errorf("%q: got %v, %v; want an error with %q", input, got, err, cause)
-			}
-		} else if err != nil || formattest.Rows(got) != want {
-			t.Errorf("%.99q in pieces of %d: got %.99q, %v; want %.99q", input, s.Piece, formattest.Rows(got), err, want)
-		}
-	}
-}
-
 func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 	for _, input := range []string{
 		"id,name\n1,a\n2,b\n",
@@ -52,10 +33,10 @@ func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 		"id,name\n1,a\nid,name\n\uFEFFid,name\n2,b\n",
 		"id,name,\n1,a,\n2,b\n",
 	} {
-		expect(t, sourceOf(people), input, "1|a; 2|b")
+		sourceOf(people).Expect(t, input, "1|a; 2|b")
 	}
-	expect(t, sourceOf(people), "", "")
-	expect(t, sourceOf(people), "id,name", "")
+	sourceOf(people).Expect(t, "", "")
+	sourceOf(people).Expect(t, "id,name", "")
 }
 
 func TestValues(t *testing.T) {
@@ -71,13 +52,13 @@ func TestValues(t *testing.T) {
 		"1,\"open\n2,\"\"\n3,\"c\"\n4,\"d\ne\"\n": "malformed; 2|; 3|c; 4|d\ne",
 		"1,caf\xe9\n2,café":                       "malformed; 2|café",
 	} {
-		expect(t, sourceOf(people), "id,name\n"+input, want)
+		sourceOf(people).Expect(t, "id,name\n"+input, want)
 	}
-	expect(t, sourceOf("name STRING"), "name\nname\n\"\"\n", "name; ")
-	expect(t, sourceOf("id INT, name STRING!"), "id,name\n1,\n2,b", "misfit; 2|b")
-	expect(t, sourceOf("price DOUBLE, day DATE"), "price;day\n1.234,5;25.03.2026", "1234.5|2026-03-25")
-	expect(t, sourceOf(people, "csv.trim", "true", "csv.quote", "'"), "id,name\n1, a\" \n2,'it''s'", `1|a"; 2|it's`)
-	expect(t, sourceOf(people, "csv.guard-formulas", "false"), "id,name\n1,'=2", "1|'=2")
+	sourceOf("name STRING").Expect(t, "name\nname\n\"\"\n", "name; ")
+	sourceOf("id INT, name STRING!").Expect(t, "id,name\n1,\n2,b", "misfit; 2|b")
+	sourceOf("price DOUBLE, day DATE").Expect(t, "price;day\n1.234,5;25.03.2026", "1234.5|2026-03-25")
+	sourceOf(people, "csv.trim", "true", "csv.quote", "'").Expect(t, "id,name\n1, a\" \n2,'it''s'", `1|a"; 2|it's`)
+	sourceOf(people, "csv.guard-formulas", "false").Expect(t, "id,name\n1,'=2", "1|'=2")
 }
 
 func TestAColumnThatNothingReadsIsStillChecked(t *testing.T) {
@@ -100,30 +81,30 @@ func TestHeaders(t *testing.T) {
 		"1,2,x\n3,4,total\n5,6,y":                  "!set 'csv.header' to false",
 		"order_id:total\n1:2":                      "!no 'order_id'",
 	} {
-		expect(t, sourceOf(orders), input, want)
+		sourceOf(orders).Expect(t, input, want)
 	}
-	expect(t, sourceOf("id INT, name STRING!"), "id\n1", "!column 'name' needs the field 'name'")
-	expect(t, sourceOf(people, "csv.delimiter", ","), "id;name\n1;a", "!csv.delimiter")
-	expect(t, sourceOf(people, "csv.header", "false"), "1;a", "!if ';' separates them")
+	sourceOf("id INT, name STRING!").Expect(t, "id\n1", "!column 'name' needs the field 'name'")
+	sourceOf(people, "csv.delimiter", ",").Expect(t, "id;name\n1;a", "!csv.delimiter")
+	sourceOf(people, "csv.header", "false").Expect(t, "1;a", "!if ';' separates them")
 }
 
 func TestMappings(t *testing.T) {
 	byPosition := []string{"csv.mapping.id", "2", "csv.mapping.NAME", "0"}
-	expect(t, sourceOf(people, append(byPosition, "csv.header", "false")...), "a,x,1\nb,x,2,y\nc,x", "1|a; 2|b; malformed")
-	expect(t, sourceOf(people, byPosition...), "Title\nwho;what;key\na;x;1", "1|a")
-	expect(t, sourceOf(people, byPosition...), "a,x,1\nb,x,2", "!may not be a header")
+	sourceOf(people, append(byPosition, "csv.header", "false")...).Expect(t, "a,x,1\nb,x,2,y\nc,x", "1|a; 2|b; malformed")
+	sourceOf(people, byPosition...).Expect(t, "Title\nwho;what;key\na;x;1", "1|a")
+	sourceOf(people, byPosition...).Expect(t, "a,x,1\nb,x,2", "!may not be a header")
 	byName := []string{"csv.mapping.id", "No.", "csv.mapping.name", "Who (full)"}
-	expect(t, sourceOf(people, byName...), "Who (full),No.\na,1", "1|a")
-	expect(t, sourceOf(people, byName...), "x,No.\na,1", "!needs the field 'Who (full)'")
-	expect(t, sourceOf(people, append(byName, "csv.header", "false")...), "", "!no header to find this name in")
-	expect(t, sourceOf(people, "csv.mapping.id", "0"), "", "!Cannot mix auto-mapping with explicit mappings: add a mapping for name")
-	expect(t, sourceOf(people, "csv.mapping.nmae", "0"), "", "!did you mean 'name'")
+	sourceOf(people, byName...).Expect(t, "Who (full),No.\na,1", "1|a")
+	sourceOf(people, byName...).Expect(t, "x,No.\na,1", "!needs the field 'Who (full)'")
+	sourceOf(people, append(byName, "csv.header", "false")...).Expect(t, "", "!no header to find this name in")
+	sourceOf(people, "csv.mapping.id", "0").Expect(t, "", "!Cannot mix auto-mapping with explicit mappings: add a mapping for name")
+	sourceOf(people, "csv.mapping.nmae", "0").Expect(t, "", "!did you mean 'name'")
 }
 
 func TestMessagesHaveNoHeader(t *testing.T) {
 	s := sourceOf(people)
 	s.Messages = true
-	expect(t, s, "1,'=a", "1|'=a")
+	s.Expect(t, "1,'=a", "1|'=a")
 }
 
 func TestALoneRowDoesNotWait(t *testing.T) {
@@ -140,7 +121,7 @@ func TestOversizedRecords(t *testing.T) {
 	s := sourceOf(people)
 	s.MaxRecord = 40
 	long := strings.Repeat("x", 100)
-	expect(t, s, "id,name\n1,"+long+"\n2,b\n", "oversized; 2|b")
-	expect(t, s, "id,name\n1,\"a\nb\n"+long+"\n9,inner\n\"\n2,b\n", "oversized; 2|b")
-	expect(t, s, "id,name\n1,\"open\n"+strings.Repeat("2,b\n", 20), "oversized"+strings.Repeat("; 2|b", 20))
+	s.Expect(t, "id,name\n1,"+long+"\n2,b\n", "oversized; 2|b")
+	s.Expect(t, "id,name\n1,\"a\nb\n"+long+"\n9,inner\n\"\n2,b\n", "oversized; 2|b")
+	s.Expect(t, "id,name\n1,\"open\n"+strings.Repeat("2,b\n", 20), "oversized"+strings.Repeat("; 2|b", 20))
 }

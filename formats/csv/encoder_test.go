@@ -36,8 +36,7 @@ func TestEncoding(t *testing.T) {
 			rows = append(rows, strings.Split(row, "~"))
 		}
 		got, err := formattest.Write(t, Format, connector.EncodeConfig{Stream: formattest.Stream(c.columns, c.options...)}, rows...)
-		if cause, refused := strings.CutPrefix(c.want, "!"); refused && (err == nil || !strings.Contains(err.Error(), cause)) ||
-			!refused && got != c.want {
+		if !formattest.Matches(got, err, c.want) {
 			t.Errorf("%s %q: got %q, %v; want %q", c.columns, c.options, got, err, c.want)
 		}
 	}

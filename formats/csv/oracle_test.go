@@ -101,7 +101,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, s, file, strings.Join(want, "; "))
+		s.Expect(t, file, strings.Join(want, "; "))
 	}
 }
 

@@ -20,13 +20,14 @@ type Result struct {
 	Columns []*Column
 	Arena   vec.Arena
 
-	rejected []bool
-	sel      []int32
+	validUTF8 bool
+	rejected  []bool
+	sel       []int32
 }
 
 // NewResult returns a result with the given columns, whose texts are spelled as the options say.
 func NewResult(schema vec.Schema, needs []connector.Need, spelling text.Options) *Result {
-	r := &Result{}
+	r := &Result{validUTF8: spelling.ValidUTF8}
 	r.Cols = make([]*vec.Vector, len(schema))
 	for i, field := range schema {
 		c := &Column{Field: field, Need: needs[i], result: r, parser: text.NewParser(field.Type, spelling)}
@@ -77,7 +78,7 @@ type Column struct {
 	vec.Field
 	Need   connector.Need
 	Values vec.Vector
-	// Texts is for the decoder to fill. Those of a STRING must be UTF-8.
+	// Texts is for the decoder to fill.
 	Texts []string
 
 	result  *Result
@@ -87,7 +88,9 @@ type Column struct {
 }
 
 // Infallible reports whether every record fits the column, which then need not be read until it is wanted.
-func (c *Column) Infallible() bool { return c.Type.Kind == vec.String && !c.NotNull }
+func (c *Column) Infallible() bool {
+	return c.Type.Kind == vec.String && c.result.validUTF8 && !c.NotNull
+}
 
 // Reset readies the column for a number of rows.
 func (c *Column) Reset(rows int) {
@@ -109,7 +112,7 @@ func (c *Column) SetNull(row int32) {
 
 // Convert turns the texts of the given rows into values, and rejects the rows where that fails.
 func (c *Column) Convert(sel []int32) {
-	if c.Type.Kind == vec.String {
+	if c.Type.Kind == vec.String && c.result.validUTF8 {
 		return
 	}
 	if c.Values.HasNulls() {

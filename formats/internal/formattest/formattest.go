@@ -108,6 +108,29 @@ func (s Source) Read(t testing.TB, input io.Reader) (outcomes []Outcome, err err
 	}
 }
 
+// Expect reads an input in pieces of several sizes. The rows, or else the first error, must match want.
+func (s Source) Expect(t testing.TB, input, want string) {
+	t.Helper()
+	for _, s.Piece = range []int{0, 1, 7} {
+		s.Limit, s.Need = s.Piece, []connector.Need{connector.NeedNow, connector.NeedLater}[s.Piece%2]
+		got, err := s.Read(t, strings.NewReader(input))
+		if err == nil && len(got) > 0 && strings.HasPrefix(want, "!") {
+			err = got[0].Cause
+		}
+		if !Matches(Rows(got), err, want) {
+			t.Errorf("%.200q in pieces of %d: got %.99q, %v; want %.99q", input, s.Piece, Rows(got), err, want)
+		}
+	}
+}
+
+// Matches reports whether got is want or, if want starts with !, whether err holds the rest of it.
+func Matches(got string, err error, want string) bool {
+	if cause, refused := strings.CutPrefix(want, "!"); refused {
+		return err != nil && strings.Contains(err.Error(), cause)
+	}
+	return err == nil && got == want
+}
+
 func describe(t testing.TB, out *connector.Decoded, data string) []Outcome {
 	outcomes := make([]Outcome, out.Rows)
 	for row, span := range out.Spans {
