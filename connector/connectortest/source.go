@@ -35,7 +35,9 @@ func NewChunk(size int) *connector.Chunk {
 }
 
 // checkDeclaration checks what the configuration system and the reference pages rely on.
-func checkDeclaration(t *testing.T, name, doc string, spec option.Spec, check func(connector.Stream) error, s connector.Stream) {
+func checkDeclaration(
+	t *testing.T, name, doc string, spec option.Spec, check func(connector.Stream) error, s connector.Stream,
+) {
 	declared := map[string]*option.Def{}
 	for _, o := range spec {
 		def := o.Def()
@@ -102,7 +104,8 @@ func (s SourceSuite) read(t *testing.T, config connector.SourceConfig, at stop, 
 				break
 			}
 			Must(t, err)
-			if len(chunk.Data) > 0 && (cap(chunk.Data)-len(chunk.Data) < connector.Padding || chunk.Layout == nil || chunk.Origin == "") {
+			if len(chunk.Data) > 0 && (cap(chunk.Data)-len(chunk.Data) < connector.Padding ||
+				chunk.Layout == nil || chunk.Origin == "") {
 				t.Fatalf("a chunk lacks padding, a layout or an origin: %+v", chunk)
 			}
 			lines := Split(string(chunk.Data))

@@ -234,7 +234,8 @@ func TestFollowAnArchiveAsItArrives(t *testing.T) {
 
 func TestDiscover(t *testing.T) {
 	for _, follows := range []string{"true", "false"} {
-		config := ct.SourceConfig(t, values("in/*", "file.follow", follows, "file.require.exists", "false", "file.poll.interval.ms", "1"))
+		config := ct.SourceConfig(t, values("in/*", "file.follow", follows, "file.require.exists", "false",
+			"file.poll.interval.ms", "1"))
 		input, err := Source.Open(t.Context(), config)
 		ct.Must(t, err)
 		discover := func(want string, created ...string) {

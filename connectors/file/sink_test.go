@@ -153,7 +153,8 @@ func TestDevices(t *testing.T) {
 }
 
 func TestRotation(t *testing.T) {
-	config := sinkConfig(t, "out", "file.rotate.size.bytes", "6", "file.rotate.interval.ms", "1m", "file.rotate.compression", "zstd")
+	config := sinkConfig(t, "out", "file.rotate.size.bytes", "6", "file.rotate.interval.ms", "1m",
+		"file.rotate.compression", "zstd")
 	w := ct.Start(t, Sink, config)
 	ct.Must(t, w.Write(t.Context(), ct.Records("a", "b", "too long", "c")))
 	for range 2 { // the second time there is nothing to roll
@@ -180,7 +181,8 @@ func TestPartitionsReplaceOnlyOwnFiles(t *testing.T) {
 	config := sinkConfig(t, "out/{{line}}.csv", "file.max.open.files", "1")
 	add(t, config.FS, "out/theirs.csv", "keep\n")
 	run(t, &config, false, "a", "b", "a")
-	wantFiles(t, config.FS, "out/*", "out/a.csv", "#\na\na\n", "out/b.csv", "#\nb\n", "out/late.csv", "#\nlate\n", "out/theirs.csv", "keep\n")
+	wantFiles(t, config.FS, "out/*", "out/a.csv", "#\na\na\n", "out/b.csv", "#\nb\n", "out/late.csv",
+		"#\nlate\n", "out/theirs.csv", "keep\n")
 	run(t, &config, true, "b")
 	wantFiles(t, config.FS, "out/*", "out/b.csv", "#\nb\n", "out/theirs.csv", "keep\n")
 
@@ -209,7 +211,8 @@ func TestTemplate(t *testing.T) {
 		}
 	}
 	long := strings.Repeat("é/", 200)
-	if a, b := appendEscaped(nil, []byte(long+"a")), appendEscaped(nil, []byte(long+"b")); len(a) > longestValue || slices.Equal(a, b) {
+	a, b := appendEscaped(nil, []byte(long+"a")), appendEscaped(nil, []byte(long+"b"))
+	if len(a) > longestValue || slices.Equal(a, b) {
 		t.Errorf("long values gave %s and %s", a, b)
 	}
 }

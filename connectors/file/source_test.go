@@ -39,7 +39,9 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func readAll(t *testing.T, config connector.SourceConfig, from connector.Position) (text string, last connector.Position, err error) {
+func readAll(
+	t *testing.T, config connector.SourceConfig, from connector.Position,
+) (text string, last connector.Position, err error) {
 	input, err := Source.Open(t.Context(), config)
 	if err != nil {
 		return "", nil, err
@@ -132,7 +134,8 @@ func TestChangedInput(t *testing.T) {
 	if len(fingerprints) != 4 {
 		t.Errorf("four contents gave %d fingerprints", len(fingerprints))
 	}
-	if _, _, err = readAll(t, config, append(connector.Position{2}, position[1:]...)); !errors.Is(err, connector.ErrPosition) {
+	if _, _, err = readAll(t, config, append(connector.Position{2}, position[1:]...)); !errors.Is(err,
+		connector.ErrPosition) {
 		t.Errorf("a later version gave %v", err)
 	}
 }

@@ -78,7 +78,8 @@ func TestRetries(t *testing.T) {
 		rejected string
 	}{
 		{[]int{500, 408, 503, 503, 429, 200}, 0, []time.Duration{100 * ms, 200 * ms, 400 * ms, 5 * ms, 3000 * ms}, "[]"},
-		{[]int{500, 500, 500, 500}, 1, []time.Duration{100 * ms, 200 * ms, 400 * ms}, "[a\n4 answered 500 Internal Server Error]"},
+		{[]int{500, 500, 500, 500}, 1, []time.Duration{100 * ms, 200 * ms, 400 * ms},
+			"[a\n4 answered 500 Internal Server Error]"},
 		{[]int{503, 400}, 0, []time.Duration{100 * ms}, "[a\n2 answered 400 Bad Request]"},
 		{[]int{307}, 0, nil, "[a\n1 answered 307 Temporary Redirect, and redirects are not followed]"},
 	} {

@@ -133,10 +133,12 @@ func TestPoll(t *testing.T) {
 	read(t, reader, "one")
 	read(t, openReader(t, config, read(t, reader, "two").Position), "three")
 	const s = time.Second
-	if waits := config.Clock.(*hasty).waits; !slices.Equal(waits, []time.Duration{s, 60 * s, 60 * s, s, 2 * s, 7 * s, 60 * s, 60 * s}) {
+	waits := config.Clock.(*hasty).waits
+	if !slices.Equal(waits, []time.Duration{s, 60 * s, 60 * s, s, 2 * s, 7 * s, 60 * s, 60 * s}) {
 		t.Errorf("it waited %v", waits)
 	}
-	if seen[1] != "a, b" || seen[2] != `a, b"1"` || strings.Count(log.String(), "poll failed") != 4 || strings.Contains(log.String(), "zq7") {
+	if seen[1] != "a, b" || seen[2] != `a, b"1"` || strings.Count(log.String(), "poll failed") != 4 ||
+		strings.Contains(log.String(), "zq7") {
 		t.Errorf("the server saw %q, and the log has %s", seen, &log)
 	}
 	_, err := Source.Open(t.Context(), config)
@@ -176,7 +178,8 @@ func TestWebhookStatuses(t *testing.T) {
 	}), nil)
 	guarded := freePort(t)
 	config := ct.SourceConfig(t, option.Values{
-		"http.mode": "webhook", "http.port": guarded, "http.path": "/in", "http.auth.header": "X-Key", "http.auth.token": "zq7",
+		"http.mode": "webhook", "http.port": guarded, "http.path": "/in", "http.auth.header": "X-Key",
+		"http.auth.token": "zq7",
 	})
 	openReader(t, config, nil)
 	long := strings.Repeat("x", 100)
@@ -238,7 +241,8 @@ func TestMistakes(t *testing.T) {
 	} {
 		wantError(t, Source.Check(connector.Stream{Options: with(option.Values{}, pairs...)}), want)
 	}
-	for text, want := range map[string]string{"/zq7": "relative URL", "ftp://u:zq7@h": "http://", "http://u:zq7/@h": "percent"} {
+	for text, want := range map[string]string{"/zq7": "relative URL", "ftp://u:zq7@h": "http://",
+		"http://u:zq7/@h": "percent"} {
 		wantError(t, sinkURL.Def().Check(text), want)
 	}
 }
