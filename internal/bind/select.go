@@ -184,7 +184,7 @@ func (s *selection) distinct(r *relation) *relation {
 		}
 	}
 	if r.updating {
-		node.Emit = plan.Changes
+		node.Emit, node.TTL = plan.Changes, 0
 	}
 	if r.node = node; node.Window != nil {
 		for i := range r.columns {

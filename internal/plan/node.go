@@ -215,10 +215,12 @@ func (a *Aggregate) Schema() vec.Schema {
 	return schema
 }
 
-// KeyFields returns some fields of a node as a key. All may be NULL, so that saved keys keep their
-// layout when a constraint is added.
-func KeyFields(n Node, keys []int) vec.Schema {
-	fields := pick(n.Schema(), keys)
+// KeyFields returns some fields of a node, as the key of saved state.
+func KeyFields(n Node, keys []int) vec.Schema { return Nullable(pick(n.Schema(), keys)) }
+
+// Nullable returns fields that may all be NULL, so that saved rows keep their layout when a constraint is added.
+func Nullable(fields vec.Schema) vec.Schema {
+	fields = slices.Clone(fields)
 	for i := range fields {
 		fields[i].NotNull = false
 	}

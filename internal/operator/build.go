@@ -1,0 +1,57 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+)
+
+// New returns the operator for a node of a plan.
+func New(node plan.Node, site Site) Operator {
+	switch node := node.(type) {
+	case *plan.Scan:
+		return newScan(node, site)
+	case *plan.Filter:
+		return &filter{view{Site: site}, expr.Compile(node.Condition)}
+	case *plan.Project:
+		return NewProject(node.Exprs, site)
+	case *plan.NewRows:
+		return &newRows{view{Site: site}}
+	case *plan.Assign:
+		return &assign{Site: site, grid: newGrid(node.Windowing), out: newOutput(node.Schema())}
+	case *plan.Slide:
+		return newSlide(node, site)
+	case *plan.Hold:
+		return newWindows(node.Windowing, node.Input, node.Keys, newHeldRows(node, site), site)
+	case *plan.Aggregate:
+		if node.Window == nil {
+			return newRunning(node, site)
+		}
+		return newWindows(*node.Window, node.Input, node.Keys, newTotals(node, site), site)
+	}
+	panic(fmt.Sprintf("operator: no operator for %T", node))
+}
+
+func newWindows(w plan.Windowing, input plan.Node, keys []int, c contents, site Site) Operator {
+	base := newWindowed(w, keys, c, site)
+	if w.Kind == plan.Session {
+		return newSessions(base, plan.KeyFields(input, keys))
+	}
+	return newPanes(base, plan.KeyFields(input, keys))
+}
+
+// IsParallel reports whether a node may run on many batches at once, out of order. Its operator then
+// pushes exactly one batch for each that it gets, with the same rows at the same positions.
+func IsParallel(node plan.Node) bool {
+	switch node := node.(type) {
+	case *plan.Scan:
+		return true
+	case *plan.Filter:
+		return !node.Condition.ReadsClock()
+	case *plan.Project:
+		return !slices.ContainsFunc(node.Exprs, (*expr.Expr).ReadsClock)
+	}
+	return false
+}

@@ -1,0 +1,185 @@
+package operator
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/aggregate"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// contents is what a window keeps for each group, in the first words of the group's record: totals, or
+// the rows themselves.
+type contents interface {
+	width() int
+	// add takes rows into their groups, and returns those that it did not refuse.
+	add(b *Batch, sel []int32, groups aggregate.Groups, firstOrdinal int64) []int32
+	merge(dstID state.ID, dst, src state.Record)
+	emit(*closedGroups)
+	free(state.Record)
+}
+
+// closedGroups lists groups to emit.
+type closedGroups struct {
+	ids          []state.ID
+	starts, ends []int64
+	seqs         []int64
+	recordOf     func(state.ID) state.Record
+	loadKeys     func(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena)
+}
+
+func (c *closedGroups) add(id state.ID, start, end, seq int64) {
+	c.ids, c.starts, c.ends, c.seqs = append(c.ids, id), append(c.starts, start), append(c.ends, end), append(c.seqs, seq)
+}
+
+func (c *closedGroups) reset() {
+	c.ids, c.starts, c.ends, c.seqs = c.ids[:0], c.starts[:0], c.ends[:0], c.seqs[:0]
+}
+
+// totals keeps a group's aggregates, and emits one row for it.
+type totals struct {
+	Site
+	*accumulation
+	node    *plan.Aggregate
+	out     *output
+	records []state.Record
+}
+
+func newTotals(node *plan.Aggregate, site Site) *totals {
+	return &totals{Site: site, accumulation: newAccumulation(node, site), node: node, out: newOutput(node.Schema())}
+}
+
+func (t *totals) width() int                                  { return t.set.Width() }
+func (t *totals) merge(dstID state.ID, dst, src state.Record) { t.set.Merge(dstID, dst, src) }
+func (t *totals) free(record state.Record)                    { t.set.Free(record) }
+
+func (t *totals) add(b *Batch, sel []int32, groups aggregate.Groups, firstOrdinal int64) []int32 {
+	return t.set.Add(t.rowsOf(b, groups, firstOrdinal), sel)
+}
+
+func (t *totals) emit(c *closedGroups) {
+	out, keys := t.out, len(t.node.Keys)
+	out.reset(len(c.ids))
+	c.loadKeys(c.ids, out.Cols[:keys], out.Sel, &out.arena)
+	t.records = t.records[:0]
+	for i, id := range c.ids {
+		t.records, out.Seq[i] = append(t.records, c.recordOf(id)), c.seqs[i]
+		setWindow(out.Cols, i, t.node.Window, c.starts[i], c.ends[i])
+	}
+	t.set.Results(out.Cols[keys:], t.records, out.Sel, &out.arena, out.noteFailure)
+	out.send(t.Site)
+}
+
+// accumulation feeds batches to a set of aggregates.
+type accumulation struct {
+	set   *aggregate.Set
+	rows  aggregate.Rows
+	batch *Batch
+}
+
+func newAccumulation(node *plan.Aggregate, site Site) *accumulation {
+	a := &accumulation{set: aggregate.NewSet(site.State, node.Calls, node.Retracts)}
+	a.rows.Fail = func(row int32, err error) { site.fail(a.batch, row, err) }
+	return a
+}
+
+func (a *accumulation) rowsOf(b *Batch, groups aggregate.Groups, firstOrdinal int64) *aggregate.Rows {
+	a.batch, a.rows.Cols, a.rows.Groups, a.rows.FirstOrdinal = b, b.Cols, groups, firstOrdinal
+	return &a.rows
+}
+
+// heldRows keeps a group's rows in a list, and emits them in order of arrival. Its words are the first
+// and the last row.
+type heldRows struct {
+	Site
+	window  plan.Windowing
+	rows    *state.Rows
+	out     *output
+	ids     []state.ID
+	listed  []arrival
+	pending closedGroups // of rows, not of groups
+}
+
+// The spare words of a held row.
+const (
+	heldNext = iota
+	heldOrdinal
+	heldWords
+)
+
+// arrival is a row or a group, with the ordinal that places it.
+type arrival struct {
+	ordinal uint64
+	id      state.ID
+}
+
+func sortByArrival(list []arrival) {
+	slices.SortFunc(list, func(a, b arrival) int { return cmp.Compare(a.ordinal, b.ordinal) })
+}
+
+func newHeldRows(node *plan.Hold, site Site) *heldRows {
+	rows := state.NewRows(site.State.In("held"), plan.Nullable(node.Input.Schema()), heldWords)
+	return &heldRows{Site: site, window: node.Windowing, rows: rows, out: newOutput(node.Schema())}
+}
+
+func (*heldRows) width() int { return 2 }
+
+// free has nothing to do, since emit and merge both take the rows away.
+func (*heldRows) free(state.Record) {}
+
+func (h *heldRows) add(b *Batch, sel []int32, groups aggregate.Groups, firstOrdinal int64) []int32 {
+	h.ids = vec.Resize(h.ids, b.Rows)
+	h.rows.Add(b.Cols, sel, h.ids)
+	for _, row := range sel {
+		id := uint64(h.ids[row])
+		h.rows.Edit(h.ids[row])[heldOrdinal] = uint64(firstOrdinal) + uint64(row)
+		h.merge(state.None, groups.Records[row], state.Record{id, id})
+	}
+	return sel
+}
+
+func (h *heldRows) merge(_ state.ID, dst, src state.Record) {
+	if dst[0] == 0 {
+		dst[0] = src[0]
+	} else {
+		h.rows.Edit(state.ID(dst[1]))[heldNext] = src[0]
+	}
+	dst[1] = src[1]
+}
+
+func (h *heldRows) emit(c *closedGroups) {
+	for i, group := range c.ids {
+		h.listed = h.listed[:0]
+		for id := state.ID(c.recordOf(group)[0]); id != state.None; {
+			row := h.rows.Get(id)
+			h.listed, id = append(h.listed, arrival{row[heldOrdinal], id}), state.ID(row[heldNext])
+			h.Store.Trim()
+		}
+		sortByArrival(h.listed)
+		for _, row := range h.listed {
+			if h.pending.add(row.id, c.starts[i], c.ends[i], c.seqs[i]); len(h.pending.ids) == h.BatchRows {
+				h.flush()
+			}
+		}
+	}
+	h.flush()
+}
+
+func (h *heldRows) flush() {
+	out, rows := h.out, &h.pending
+	if len(rows.ids) == 0 {
+		return
+	}
+	out.reset(len(rows.ids))
+	h.rows.Load(rows.ids, out.Cols, out.Sel, &out.arena)
+	for i, id := range rows.ids {
+		out.Seq[i] = rows.seqs[i]
+		setWindow(out.Cols, i, &h.window, rows.starts[i], rows.ends[i])
+		h.rows.Remove(id)
+	}
+	rows.reset()
+	out.send(h.Site)
+	h.Store.Trim()
+}

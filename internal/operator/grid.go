@@ -1,0 +1,114 @@
+package operator
+
+import (
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// grid is the geometry of windows at fixed times. It cuts time into panes: the longest stretches that no
+// window starts or ends within.
+type grid struct {
+	plan.Windowing
+	width int64
+}
+
+// pane is a stretch of time, with the ends of the first and last window that hold it. Those between are
+// a slide apart. In a gap between hopping windows, first is after last.
+type pane struct{ start, first, last int64 }
+
+func newGrid(w plan.Windowing) grid {
+	g := grid{w, 1}
+	if w.Kind != plan.Given {
+		g.width = w.Slide
+		for rest := w.Size; rest != 0; {
+			g.width, rest = rest, g.width%rest
+		}
+	}
+	return g
+}
+
+// floor returns the latest time up to t that is origin plus a multiple of step.
+func floor(t, origin, step int64) int64 {
+	rest := (t - origin) % step
+	return t - rest - rest>>63&step
+}
+
+func (g *grid) paneOf(t int64) pane {
+	start := floor(t, g.Offset, g.width)
+	switch g.Kind {
+	case plan.Given:
+		return pane{t, t + g.Size, t + g.Size}
+	case plan.Cumulate:
+		return pane{start, start + g.Slide, floor(t, g.Offset, g.Size) + g.Size}
+	default:
+		return pane{start, floor(t, g.Offset+g.Size, g.Slide) + g.Slide, floor(t, g.Offset, g.Slide) + g.Size}
+	}
+}
+
+func (g *grid) holds(p pane, t int64) bool { return uint64(t-p.start) < uint64(g.width) }
+
+func (g *grid) startOf(end int64) int64 {
+	if g.Kind == plan.Cumulate {
+		return floor(end-1, g.Offset, g.Size)
+	}
+	return end - g.Size
+}
+
+// nextEnd returns the end of a pane's first window that is open at a watermark before its last end.
+func (g *grid) nextEnd(p pane, watermark int64) int64 {
+	if p.first > watermark {
+		return p.first
+	}
+	return floor(watermark, p.first, g.Slide) + g.Slide
+}
+
+// setWindow fills a row of the last three columns.
+func setWindow(cols []*vec.Vector, row int, w *plan.Windowing, start, end int64) {
+	cols = cols[len(cols)-plan.WindowColumns:]
+	cols[plan.WindowStart].Ints[row], cols[plan.WindowEnd].Ints[row], cols[plan.WindowTime].Ints[row] = start, end, end-w.Instant()
+}
+
+// assign repeats each row for each of its windows. It keeps nothing, and finds no row late.
+type assign struct {
+	Site
+	grid
+	out  *output
+	from []int32
+	ends []int64
+}
+
+func (a *assign) Push(b *Batch) {
+	for _, row := range b.Sel {
+		t := a.Now
+		if a.Time != plan.NoColumn {
+			t = b.Cols[a.Time].Ints[row]
+		}
+		p := a.paneOf(t)
+		for end := p.first; end <= p.last; end += a.Slide {
+			if a.from, a.ends = append(a.from, row), append(a.ends, end); len(a.from) == a.BatchRows {
+				a.flush(b)
+			}
+		}
+	}
+	a.flush(b)
+	a.out.sendMarks(a.Site, b.Marks)
+}
+
+func (a *assign) flush(b *Batch) {
+	if len(a.from) == 0 {
+		return
+	}
+	out := a.out
+	out.reset(len(a.from))
+	for i, v := range out.Cols[:len(out.Cols)-plan.WindowColumns] {
+		v.Copy(out.Sel, b.Cols[i], a.from)
+		v.Plain = b.Cols[i].Plain
+	}
+	out.Horizon = vec.Resize(out.Horizon, len(a.from))
+	for i, row := range a.from {
+		out.Seq[i], out.Horizon[i] = b.Seq[row], b.horizon(row)
+		setWindow(out.Cols, i, &a.Windowing, a.startOf(a.ends[i]), a.ends[i])
+	}
+	a.from, a.ends = a.from[:0], a.ends[:0]
+	out.send(a.Site)
+}

@@ -1,0 +1,190 @@
+package operator
+
+import (
+	"slices"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Merge joins several inputs into one, in the order that their rows entered the app; on a tie the lower
+// input goes first. Its watermark is the least of theirs. It holds a round's rows until [Merge.Drain], and
+// nothing between rounds: after a restart each input announces its watermark again.
+type Merge struct {
+	site      Site
+	schema    vec.Schema
+	inputs    []int64 // their watermarks
+	watermark int64
+
+	copies []*mergeCopy
+	used   int // of copies
+	rows   runs
+	marks  runs
+
+	out      *output
+	combined Marks
+}
+
+// mergeCopy is the rows of one push.
+type mergeCopy struct {
+	*output
+	from, to []int32 // which of them go where in the batch that is being built
+}
+
+// mergeItem is a row, or a mark.
+type mergeItem struct {
+	seq   int64
+	value int64 // a row's copy above its place in that; a mark's time
+	input int
+}
+
+// NewMerge returns a merge of the given number of inputs.
+func NewMerge(schema vec.Schema, inputs int, site Site) *Merge {
+	return &Merge{site: site, schema: schema, inputs: slices.Repeat([]int64{NoTime}, inputs), watermark: NoTime, out: newOutput(schema)}
+}
+
+// Input returns one of the inputs. It may be pushed several batches whose sequence numbers interleave.
+func (m *Merge) Input(index int) Operator { return mergeInput{m, index} }
+
+type mergeInput struct {
+	*Merge
+	index int
+}
+
+func (m mergeInput) Push(b *Batch) {
+	for i, time := range b.Marks.Time {
+		if i == 0 || time > b.Marks.Time[i-1] {
+			m.marks.items = append(m.marks.items, mergeItem{b.Marks.Seq[i], time, m.index})
+		}
+	}
+	m.marks.endRun()
+	if len(b.Sel) == 0 {
+		return
+	}
+
+	if m.used++; m.used > len(m.copies) {
+		m.copies = append(m.copies, &mergeCopy{output: newOutput(m.schema)})
+	}
+	held := m.copies[m.used-1]
+	held.reset(0)
+	for i, v := range held.Cols {
+		v.Append(b.Cols[i], b.Sel, &held.arena)
+	}
+	held.Horizon, held.Changes = held.Horizon[:0], held.Changes[:0]
+	for i, row := range b.Sel {
+		m.rows.items = append(m.rows.items, mergeItem{b.Seq[row], int64(m.used-1)<<32 | int64(i), m.index})
+		if held.Horizon = append(held.Horizon, b.horizon(row)); len(b.Changes) > 0 {
+			held.Changes = append(held.Changes, b.Changes[row])
+		}
+	}
+	m.rows.endRun()
+}
+
+// Drain passes on what the inputs were given.
+func (m *Merge) Drain() {
+	m.combineMarks()
+	marks := m.combined
+	for rows := m.rows.merged(); len(rows) > 0; {
+		n := min(len(rows), m.site.BatchRows)
+		if n < len(rows) && m.changeOf(rows[n-1]) == vec.UpdateBefore {
+			n++
+		}
+		m.gather(rows[:n])
+		if rows = rows[n:]; len(rows) > 0 {
+			m.out.Marks, marks = marks.splitAt(rows[0].seq)
+		} else {
+			m.out.Marks, marks = marks, Marks{}
+		}
+		m.out.send(m.site)
+	}
+	m.out.sendMarks(m.site, marks)
+	m.used = 0
+}
+
+func (m *Merge) combineMarks() {
+	m.combined.Reset()
+	for _, mark := range m.marks.merged() {
+		was := m.inputs[mark.input]
+		if m.inputs[mark.input] = max(was, mark.value); was > m.watermark {
+			continue // it was not the one that holds the others back
+		}
+		if least := slices.Min(m.inputs); least > m.watermark {
+			m.watermark = least
+			m.combined.Add(mark.seq, least)
+		}
+	}
+}
+
+func (m *Merge) changeOf(row mergeItem) vec.Change {
+	if changes := m.copies[row.value>>32].Changes; len(changes) > 0 {
+		return changes[int32(row.value)]
+	}
+	return vec.Insert
+}
+
+func (m *Merge) gather(rows []mergeItem) {
+	out := m.out
+	out.reset(len(rows))
+	out.Horizon, out.Changes = vec.Resize(out.Horizon, len(rows)), out.Changes[:0]
+	for i, row := range rows {
+		held := m.copies[row.value>>32]
+		held.from, held.to = append(held.from, int32(row.value)), append(held.to, int32(i))
+		out.Seq[i], out.Horizon[i] = row.seq, held.Horizon[int32(row.value)]
+	}
+	for _, v := range out.Cols {
+		v.Plain = true
+	}
+	for _, row := range rows {
+		held := m.copies[row.value>>32]
+		if len(held.from) == 0 {
+			continue
+		}
+		for i, v := range out.Cols {
+			v.Copy(held.to, held.Cols[i], held.from)
+			v.Plain = v.Plain && held.Cols[i].Plain
+		}
+		held.from, held.to = held.from[:0], held.to[:0]
+		for i := 0; len(held.Changes) > 0 && i < len(rows) && len(out.Changes) < len(rows); i++ {
+			out.Changes = append(out.Changes, m.changeOf(rows[i]))
+		}
+	}
+}
+
+// runs is a list made of stretches that are each in order.
+type runs struct {
+	items, spare []mergeItem
+	ends         []int
+}
+
+func (r *runs) endRun() {
+	if n := len(r.ends); len(r.items) > 0 && (n == 0 || r.ends[n-1] < len(r.items)) {
+		r.ends = append(r.ends, len(r.items))
+	}
+}
+
+// merged empties the list, and returns its items in order. They last until more are added.
+func (r *runs) merged() []mergeItem {
+	for len(r.ends) > 1 {
+		r.spare = r.spare[:0]
+		start, ends := 0, r.ends[:0]
+		for pair := range slices.Chunk(r.ends, 2) {
+			middle, end := pair[0], pair[len(pair)-1]
+			r.spare = mergeTwo(r.spare, r.items[start:middle], r.items[middle:end])
+			start, ends = end, append(ends, end)
+		}
+		r.items, r.spare, r.ends = r.spare, r.items, ends
+	}
+	all := r.items
+	r.items, r.ends = r.items[:0], r.ends[:0]
+	return all
+}
+
+func mergeTwo(dst, a, b []mergeItem) []mergeItem {
+	for len(a) > 0 && len(b) > 0 {
+		if b[0].seq < a[0].seq || b[0].seq == a[0].seq && b[0].input < a[0].input {
+			dst, b = append(dst, b[0]), b[1:]
+		} else {
+			dst, a = append(dst, a[0]), a[1:]
+		}
+	}
+	return append(append(dst, a...), b...)
+}

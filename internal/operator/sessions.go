@@ -1,0 +1,209 @@
+package operator
+
+import (
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// sessions groups rows that are no more than a gap apart.
+//
+// Invariant: byKey has each key with a session, and leads to its newest; from there they are linked in
+// order of time, and no two open ones touch. Each session has one timer, at or before its end, which is
+// moved on only when it fires. A session that was merged away loses its key, and goes when its timer does.
+type sessions struct {
+	*windowed
+	gap   int64
+	byKey *state.Map
+	table *state.Table
+
+	keyIDs   []state.ID
+	keySlots []state.Record
+}
+
+// The words of a session, after its contents.
+const (
+	sessionKey = iota
+	sessionStart
+	sessionEnd
+	sessionRows
+	sessionOlder
+	sessionNewer
+	sessionWords
+)
+
+type session [sessionWords]uint64
+
+func (s *session) start() int64 { return int64(s[sessionStart]) }
+func (s *session) end() int64   { return int64(s[sessionEnd]) }
+
+func (s *session) cover(start, end int64) {
+	s[sessionStart], s[sessionEnd] = uint64(min(s.start(), start)), uint64(max(s.end(), end))
+}
+
+func newSessions(base *windowed, key vec.Schema) *sessions {
+	s := &sessions{
+		windowed: base, gap: base.window.Size,
+		byKey: state.NewMap(base.State.In("keys"), key, 1), table: state.NewTable(base.State, "sessions", base.own+sessionWords),
+	}
+	s.closeUpTo, s.closed.recordOf = s.closeSessions, s.table.Get
+	s.closed.loadKeys = func(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
+		s.keyIDs = s.keyIDs[:0]
+		for _, id := range ids {
+			s.keyIDs = append(s.keyIDs, state.ID(s.table.Get(id)[s.own+sessionKey]))
+		}
+		s.byKey.LoadKeys(s.keyIDs, cols, at, arena)
+	}
+	return s
+}
+
+func (s *sessions) edit(id state.ID) (state.Record, *session) {
+	record := s.table.Edit(id)
+	return record, (*session)(record[s.own:])
+}
+
+func (s *sessions) Push(b *Batch) {
+	if len(b.Sel) > 0 {
+		s.Store.Trim()
+		s.add(b)
+	}
+	*s.ordinals += int64(b.Rows)
+	s.advance(b.Marks)
+}
+
+func (s *sessions) add(b *Batch) {
+	s.groups.Resize(b.Rows)
+	s.keyIDs, s.keySlots = vec.Resize(s.keyIDs, b.Rows), vec.Resize(s.keySlots, b.Rows)
+	s.keyCols = columnsAt(s.keyCols[:0], b, s.keys)
+	newKeys := s.byKey.Upsert(s.keyCols, b.Sel, s.keyIDs, s.keySlots)
+
+	horizons, watermark := s.horizons(b), s.watermark.get()
+	for _, row := range b.Sel {
+		horizon := watermark
+		if len(horizons) > 0 {
+			horizon = max(horizon, horizons[row])
+		}
+		s.place(b, row, s.timeOf(b, row), horizon)
+	}
+	s.addPlaced(b)
+	for _, row := range newKeys {
+		if s.keySlots[row][0] == uint64(state.None) { // all of its rows were late
+			s.byKey.Remove(s.keyIDs[row])
+		}
+	}
+}
+
+// place finds, stretches or starts the session of a row. One that ends by the horizon counts as closed,
+// though it is only emitted after the batch.
+func (s *sessions) place(b *Batch, row int32, t, horizon int64) {
+	var record state.Record
+	var at *session
+	id, newer := state.ID(s.keySlots[row][0]), state.None
+	for ; id != state.None; id, newer = state.ID(at[sessionOlder]), id {
+		if record, at = s.edit(id); at.start() <= t+s.gap {
+			break
+		}
+	}
+
+	switch {
+	case id != state.None && at.end() >= t && at.end() > horizon:
+		reachesBack := t < at.start()
+		at.cover(t, t+s.gap)
+		if older := state.ID(at[sessionOlder]); reachesBack && older != state.None {
+			if _, before := s.edit(older); before.end() >= t && before.end() > horizon {
+				s.addPlaced(b)
+				id = s.merge(older, id)
+				record, at = s.edit(id)
+			}
+		}
+	case t+s.gap <= horizon:
+		s.fail(b, row, Late{Time: t, Watermark: horizon})
+		return
+	default:
+		older := id
+		id, record = s.table.Add()
+		at = (*session)(record[s.own:])
+		at[sessionKey], at[sessionStart], at[sessionEnd] = uint64(s.keyIDs[row]), uint64(t), uint64(t+s.gap)
+		s.link(s.keyIDs[row], older, id)
+		s.link(s.keyIDs[row], id, newer)
+		s.timers.Add(state.Timer{Time: t + s.gap, Order: *s.ordinals + int64(row), ID: id})
+	}
+	at[sessionRows]++
+	s.groups.IDs[row], s.groups.Records[row], s.onTime = id, record, append(s.onTime, row)
+}
+
+func (s *sessions) addPlaced(b *Batch) {
+	if len(s.onTime) > 0 {
+		s.contents.add(b, s.onTime, s.groups, *s.ordinals)
+		*s.waiting += int64(len(s.onTime))
+		s.onTime = s.onTime[:0]
+	}
+}
+
+// link makes two sessions of a key neighbours. Either may be None.
+func (s *sessions) link(key, older, newer state.ID) {
+	if older != state.None {
+		s.table.Edit(older)[s.own+sessionNewer] = uint64(newer)
+	}
+	if newer != state.None {
+		s.table.Edit(newer)[s.own+sessionOlder] = uint64(older)
+	} else {
+		s.byKey.Edit(key)[0] = uint64(older)
+	}
+}
+
+// unlink takes a session out of its key's list, and frees what it holds.
+func (s *sessions) unlink(record state.Record, gone *session) {
+	s.link(state.ID(gone[sessionKey]), state.ID(gone[sessionOlder]), state.ID(gone[sessionNewer]))
+	s.contents.free(record)
+	gone[sessionKey] = uint64(state.None)
+}
+
+// merge joins two neighbours, and returns the one that remains: the larger, so that no row moves often.
+func (s *sessions) merge(keptID, goneID state.ID) state.ID {
+	if s.table.Get(keptID)[s.own+sessionRows] < s.table.Get(goneID)[s.own+sessionRows] {
+		keptID, goneID = goneID, keptID
+	}
+	keptRecord, kept := s.edit(keptID)
+	goneRecord, gone := s.edit(goneID)
+	s.contents.merge(keptID, keptRecord, goneRecord)
+	kept.cover(gone.start(), gone.end())
+	kept[sessionRows] += gone[sessionRows]
+	s.unlink(goneRecord, gone)
+	return keptID
+}
+
+func (s *sessions) closeSessions(marks Marks) {
+	for timer, due := s.timers.Pop(marks.Latest()); due; timer, due = s.timers.Pop(marks.Latest()) {
+		s.Store.Trim()
+		switch at := (*session)(s.table.Get(timer.ID)[s.own:]); {
+		case at[sessionKey] == uint64(state.None):
+			s.table.Remove(timer.ID)
+		case at.end() > timer.Time:
+			timer.Time = at.end()
+			s.timers.Add(timer)
+		default:
+			if s.closed.add(timer.ID, at.start(), at.end(), marks.reaching(at.end())); len(s.closed.ids) == s.BatchRows {
+				s.flush()
+			}
+		}
+	}
+	s.flush()
+}
+
+func (s *sessions) flush() {
+	if len(s.closed.ids) == 0 {
+		return
+	}
+	s.contents.emit(&s.closed)
+	for _, id := range s.closed.ids {
+		record, closed := s.edit(id)
+		key := state.ID(closed[sessionKey])
+		*s.waiting -= int64(closed[sessionRows])
+		s.unlink(record, closed)
+		s.table.Remove(id)
+		if s.byKey.Get(key)[0] == uint64(state.None) {
+			s.byKey.Remove(key)
+		}
+	}
+	s.closed.reset()
+}
