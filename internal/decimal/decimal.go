@@ -20,7 +20,10 @@ const (
 	Ceil                     // up
 )
 
-const maxDigits = vec.MaxDecimalDigits
+const (
+	maxDigits  = vec.MaxDecimalDigits
+	wordDigits = 19 // 10^19 is the largest power of ten in a uint64
+)
 
 var powersOfTen = func() (powers [maxDigits + 1]vec.Int128) {
 	powers[0].Lo = 1
@@ -43,6 +46,9 @@ func below(a, b vec.Int128) bool {
 
 // Rescale returns v * 10^shift.
 func Rescale(v vec.Int128, shift int, mode Rounding) (vec.Int128, bool) {
+	if n, narrow := v.Int64(); narrow && uint(shift) < wordDigits {
+		return Mul64(n, int64(powersOfTen[shift].Lo)), true
+	}
 	return quotient(widen(v.Abs()), shift, powersOfTen[0], v.Hi < 0, mode)
 }
 
@@ -64,7 +70,32 @@ func Mul64(a, b int64) vec.Int128 {
 
 // Div returns a * 10^shift / b, rounded half away from zero. b is not zero, and shift is not negative.
 func Div(a, b vec.Int128, shift int) (vec.Int128, bool) {
-	return quotient(widen(a.Abs()), shift, b.Abs(), a.Hi^b.Hi < 0, HalfAway)
+	n, d, negative := a.Abs(), b.Abs(), a.Hi^b.Hi < 0
+	if n.Hi|d.Hi != 0 || n.Lo >= 1<<63 || shift > wordDigits {
+		return quotient(widen(n), shift, d, negative, HalfAway)
+	}
+	hi, lo := bits.Mul64(n.Lo, powersOfTen[shift].Lo)
+	lo, rest := bits.Div64(hi%d.Lo, lo, d.Lo)
+	roundUp := vec.Int128{Lo: uint64(vec.Bit(rest >= d.Lo-rest))}
+	return withSign(vec.Int128{Lo: lo, Hi: int64(hi / d.Lo)}.Add(roundUp), negative), true
+}
+
+func withSign(magnitude vec.Int128, negative bool) vec.Int128 {
+	if negative {
+		return magnitude.Neg()
+	}
+	return magnitude
+}
+
+// Compare returns -1, 0 or 1 as a * 10^shift is less than, equal to or greater than b.
+func Compare(a, b vec.Int128, shift int) int {
+	if shift < 0 {
+		return -Compare(b, a, -shift)
+	}
+	if scaled, ok := Rescale(a, shift, Truncate); ok {
+		return scaled.Compare(b)
+	}
+	return a.Compare(vec.Int128{}) // it is further from zero than any b
 }
 
 // DivInt returns v * 10^extraScale / n, rounded half away from zero. n is not zero.
@@ -75,15 +106,11 @@ func DivInt(v vec.Int128, n int64, extraScale uint8) (vec.Int128, bool) {
 // Mod returns the remainder of a / b, with the sign of a. b is not zero.
 func Mod(a, b vec.Int128) vec.Int128 {
 	_, rest := widen(a.Abs()).divide(b.Abs())
-	if a.Hi < 0 {
-		return rest.Neg()
-	}
-	return rest
+	return withSign(rest, a.Hi < 0)
 }
 
 // quotient returns ±n * 10^shift / d. d is 1 if shift is negative.
 func quotient(n wide, shift int, d vec.Int128, negative bool, mode Rounding) (vec.Int128, bool) {
-	const wordDigits = 19
 	for ; shift > 0; shift -= min(shift, wordDigits) {
 		var carry uint64
 		if n, carry = n.times(powersOfTen[min(shift, wordDigits)].Lo); carry != 0 {
@@ -110,9 +137,5 @@ func quotient(n wide, shift int, d vec.Int128, negative bool, mode Rounding) (ve
 	if mode == HalfAway && !below(rest.Add(rest), d) || inexact && (mode == Floor && negative || mode == Ceil && !negative) {
 		v = v.Add(powersOfTen[0])
 	}
-	ok := below(v, powersOfTen[maxDigits])
-	if negative {
-		v = v.Neg()
-	}
-	return v, ok
+	return withSign(v, negative), below(v, powersOfTen[maxDigits])
 }

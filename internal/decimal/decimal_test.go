@@ -36,7 +36,10 @@ func random(r *rand.Rand) vec.Int128 {
 			return [...]uint64{0, 1, math.MaxUint64, r.Uint64(), r.Uint64()}[r.IntN(5)] >> r.IntN(64)
 		}
 		v := vec.Int128{Lo: word(), Hi: int64(word())}
-		if r.IntN(3) == 0 {
+		switch r.IntN(3) {
+		case 0:
+			v = vec.Int128{Lo: v.Lo}
+		case 1:
 			v, _ = Rescale(vec.Int128From(r.Int64N(20)), r.IntN(39), Truncate)
 			v = v.Add(vec.Int128From(r.Int64N(3) - 1))
 		}
@@ -71,6 +74,9 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 		}
 		if n := int64(b.Lo); n != 0 {
 			expect("DivInt", rounded(shifted(new(big.Rat).Quo(x, big.NewRat(n, 1)), shift), HalfAway))(DivInt(a, n, uint8(shift)))
+		}
+		if got := Compare(a, b, shift-20); got != shifted(x, shift-20).Cmp(y) {
+			t.Fatalf("Compare(%v, %v, %d) = %d", x, y, shift-20, got)
 		}
 		f, _ := shifted(x, -shift/2).Float64()
 		if got := Float(a, uint8(shift/2)); got != f {

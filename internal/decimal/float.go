@@ -3,6 +3,7 @@ package decimal
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/eventflux-go/eventflux/vec"
@@ -19,8 +20,10 @@ func ShiftedFloat(v vec.Int128, shift int) float64 {
 	if n, ok := v.Int64(); ok && uint64(n+1<<53) <= 1<<54 && uint(-shift) <= exactPowers {
 		return float64(n) / math.Pow10(-shift) // both are exact, so there is one rounding
 	}
-	const lowDigits = 19
-	high, low := widen(v.Abs()).divide(powersOfTen[lowDigits])
+	if n := v.Abs(); uint(-shift) <= wordDigits && n != (vec.Int128{}) {
+		return math.Copysign(ratio(n, powersOfTen[-shift].Lo), float64(v.Hi))
+	}
+	high, low := widen(v.Abs()).divide(powersOfTen[wordDigits])
 	var buf [48]byte
 	text := append(strconv.AppendUint(buf[:0], high[0], 10), "0000000000000000000"...)
 	for i := len(text) - 1; low.Lo > 0; i-- {
@@ -29,6 +32,23 @@ func ShiftedFloat(v vec.Int128, shift int) float64 {
 	text = strconv.AppendInt(append(text, 'e'), int64(shift), 10)
 	f, _ := strconv.ParseFloat(vec.View(text), 64) // the text is well formed
 	return math.Copysign(f, float64(v.Hi))
+}
+
+// ratio returns the float64 nearest to n / d. It finds a quotient of 63 or 64 bits, whose last bit is
+// set if anything was left over, so that converting it rounds as the exact one would.
+func ratio(n vec.Int128, d uint64) float64 {
+	hi, lo, exponent := uint64(n.Hi), n.Lo, 0
+	if hi == 0 {
+		hi, lo, exponent = lo, 0, -64
+	}
+	up, widened := bits.LeadingZeros64(hi)-1, bits.LeadingZeros64(d)
+	if up < 0 { // only when lo is 0
+		hi, lo = hi>>1, hi<<63
+	} else {
+		hi, lo = hi<<up|lo>>(64-up), lo<<up
+	}
+	q, rest := bits.Div64(hi, lo, d<<widened)
+	return math.Ldexp(float64(q|min(rest, 1)), exponent+widened-up)
 }
 
 // FromFloat returns x * 10^shift. It takes x to be the shortest decimal that reads back as the same

@@ -22,19 +22,36 @@ func sumOfDecimals(subtract bool) impl {
 	return func(b *binding) error {
 		operands := b.Result
 		b.Result = decimalType(wholeDigits(operands)+1, int(operands.Scale))
-		// A sum that wraps past 2^127 has a magnitude above 10^38 too, so one check finds both.
-		return triesDecimal(func(r row) (vec.Int128, bool) {
-			if subtract {
-				return r.decimal(0).Add(r.decimal(1).Neg()), true
-			}
-			return r.decimal(0).Add(r.decimal(1)), true
-		}).with(fallibleIf(operands.Precision == vec.MaxDecimalDigits))(b)
+		b.Fallible = operands.Precision == vec.MaxDecimalDigits
+		return b.use(decimalSum{subtract, b.Fallible}.run)
+	}
+}
+
+type decimalSum struct{ subtract, canOverflow bool }
+
+func (s decimalSum) run(c *Call) {
+	out, a, b := c.Out.Decimals, c.Args[0].Decimals, c.Args[1].Decimals
+	if s.subtract {
+		each2(c.Sel, out, a, b, func(x, y vec.Int128) vec.Int128 { return x.Add(y.Neg()) })
+	} else {
+		each2(c.Sel, out, a, b, func(x, y vec.Int128) vec.Int128 { return x.Add(y) })
+	}
+	if s.canOverflow { // a sum that wraps past 2^127 has a magnitude above 10^38 too
+		failOverflows(c, func(r row) bool { return !decimal.Fits(out[r.at], vec.MaxDecimalDigits) })
 	}
 }
 
 // ownScales lets each of two operands keep its scale, and returns their types.
 func (b *binding) ownScales() (x, y vec.Type) {
-	b.Params[0], b.Params[1] = asDecimal(b.args[0].Type), asDecimal(b.args[1].Type)
+	for i, arg := range b.args {
+		b.Params[i] = asDecimal(arg.Type)
+		if n, known := constant[vec.Int128](b, i); known && arg.Type.Kind.IsInteger() {
+			// An integer constant claims only its own digits, which leaves more to the result's fraction.
+			for b.Params[i].Precision > 1 && decimal.Fits(n, b.Params[i].Precision-1) {
+				b.Params[i].Precision--
+			}
+		}
+	}
 	return b.Params[0], b.Params[1]
 }
 
@@ -66,7 +83,8 @@ func multiplyNarrowDecimals(c *Call) {
 func quotientOfDecimals(b *binding) error {
 	x, y := b.ownScales()
 	whole := wholeDigits(x) + int(y.Scale)
-	b.Result = roundedType(whole, max(6, int(x.Scale+y.Precision)+1))
+	const leastScale = 16 // as in PostgreSQL, so that n / 3.0 is as good as a DOUBLE
+	b.Result = roundedType(whole, max(leastScale, int(x.Scale+y.Precision)+1))
 	shift := int(b.Result.Scale) - int(x.Scale) + int(y.Scale)
 	return divideDecimals(b, wholeDigits(b.Result) < whole, func(a, b vec.Int128) (vec.Int128, bool) {
 		return decimal.Div(a, b, shift)

@@ -1,8 +1,10 @@
 package scalar
 
 import (
+	"cmp"
 	"math"
 
+	"github.com/eventflux-go/eventflux/internal/decimal"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -38,10 +40,22 @@ func invert(c *Call) { each1(c.Sel, c.Out.Bools, c.Args[0].Bools, func(b bool) b
 type comparison struct{ equality, swap, negate bool }
 
 func (how comparison) bind(b *binding) error {
-	if _, err := b.unify(); err != nil {
-		return err
+	t, err := b.unify()
+	if t.Kind != vec.Decimal || t.Precision < vec.MaxDecimalDigits {
+		return cmp.Or(err, b.use(how.run))
 	}
-	return b.use(how.run)
+	// The common type may have no room for every value, so each keeps its own.
+	x, y := b.ownScales()
+	if x.Scale == y.Scale {
+		return b.use(how.run)
+	}
+	return computes(func(r row) bool {
+		order := decimal.Compare(r.decimal(0), r.decimal(1), int(y.Scale)-int(x.Scale))
+		if how.equality {
+			return (order == 0) != how.negate
+		}
+		return (order != 0 && order > 0 == how.swap) != how.negate
+	})(b)
 }
 
 func (how comparison) run(c *Call) {

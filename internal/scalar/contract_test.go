@@ -31,7 +31,7 @@ var samples = func() []*vec.Vector {
 	}
 	return []*vec.Vector{
 		vec.Of(vec.Boolean.Type(), true, false),
-		vec.Of[int64](vec.Int.Type(), 0, 1, -1, 2, 3, -3, 9, 65, math.MaxInt32, math.MinInt32),
+		vec.Of[int64](vec.Int.Type(), 0, 1, -1, 2, 3, -3, 9, 65, 256, math.MaxInt32, math.MinInt32),
 		vec.Of[int64](vec.BigInt.Type(), 0, 1, -1, 6, 2026, now/1000, math.MaxInt64, math.MinInt64),
 		vec.Of(vec.Float.Type(), 0, -1.5, float64(float32(0.1)), math.MaxFloat32, math.NaN()),
 		vec.Of(vec.Double.Type(), 0, 2.5, -0.3, 1<<63, math.MaxFloat64, 5e-324, math.Inf(-1), math.NaN()),

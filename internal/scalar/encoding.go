@@ -48,6 +48,15 @@ func encodingFunctions() []*Function {
 		digest("sha256", "ba7816bf", sha256.New),
 		digest("sha384", "cb00753f", sha512.New384),
 		digest("sha512", "ddaf35a1", sha512.New),
+		define("sha2", "The SHA-2 digest of 224, 256, 384 or 512 bits.", "sha2('abc', 256) = sha256('abc') => true",
+			form{"s STRING|BYTES, bits BIGINT -> STRING", func(b *binding) error {
+				bits, _ := constant[int64](b, 1)
+				create := map[int64]func() hash.Hash{224: sha256.New224, 256: sha256.New, 384: sha512.New384, 512: sha512.New}[bits]
+				if create == nil {
+					return errors.New("bits must be the constant 224, 256, 384 or 512")
+				}
+				return hashing(create)(b)
+			}}),
 		define("crc32", "The CRC-32 (IEEE) checksum.", "crc32('abc') => 891568578",
 			form{"s STRING|BYTES -> BIGINT", computes(func(r row) int64 { return int64(crc32.ChecksumIEEE(r.bytes(0))) })}),
 		define("to_hex", "An integer, or the bytes of a text, in lower-case hexadecimal.", "to_hex(255) => ff",

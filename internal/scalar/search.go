@@ -153,7 +153,13 @@ func splitIndex(c *Call) {
 	in, separators, indexes := c.Args[0].Strings[:len(out)], c.Args[1].Strings[:len(out)], c.Args[2].Ints[:len(out)]
 	for _, row := range c.Sel {
 		var found bool
-		if out[row], found = nthField(in[row], separators[row], indexes[row]); !found || in[row] == "" {
+		s, separator, n := in[row], separators[row], indexes[row]
+		if len(separator) == 1 && n >= 0 { // spares a call
+			out[row], found = wide.Field(s, separator[0], n)
+		} else {
+			out[row], found = nthField(s, separator, n)
+		}
+		if !found || s == "" {
 			c.Out.SetNull(row) // as in Flink, an empty text has no fields
 		}
 	}

@@ -142,7 +142,7 @@ func resolve(f *Function, forms []form, args []Arg) (*Bound, error) {
 		}
 	}
 	if chosen == nil {
-		return nil, wrongCall(f, args)
+		return nil, wrongCall(f, forms, args)
 	}
 	if err := chosen(&b); err != nil {
 		return nil, fmt.Errorf("%s: %w", label(f.Name), err)
@@ -157,13 +157,26 @@ func label(name string) string {
 	return name
 }
 
-func wrongCall(f *Function, args []Arg) error {
+// wrongCall lists what f takes. Of many forms it shows the first few that suit one of the arguments.
+func wrongCall(f *Function, forms []form, args []Arg) error {
 	const mostShown = 4
-	takes := strings.Join(f.Signatures[:min(mostShown, len(f.Signatures))], " or ")
-	if len(f.Signatures) > mostShown {
-		takes += ", among others"
+	var all, near []string
+	for i, form := range forms {
+		call, _, _ := strings.Cut(f.Signatures[i], " -> ")
+		all = append(all, call)
+		words, ok := form.words(len(args))
+		for n, word := range words {
+			if _, cost := fit(args[n], word, false); ok && cost == 0 {
+				near = append(near, call)
+				break
+			}
+		}
 	}
-	return fmt.Errorf("%s does not take (%s); use %s", label(f.Name), typeList(args, ", "), takes)
+	if len(all) > mostShown && near != nil {
+		all = near
+	}
+	return fmt.Errorf("%s does not take (%s); use %s", label(f.Name), typeList(args, ", "),
+		strings.Join(all[:min(mostShown, len(all))], ", or "))
 }
 
 func typeList(args []Arg, separator string) string {

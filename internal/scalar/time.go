@@ -63,6 +63,8 @@ func timeFunctions() []*Function {
 			"date_bin(INTERVAL '15' MINUTE, "+instant+") => 2026-03-01 10:45:00",
 			form{"width INTERVAL, t TIMESTAMP [, origin TIMESTAMP] -> TIMESTAMP", binning},
 			form{"width MONTHS, t TIMESTAMP -> TIMESTAMP", tries(binMonths).with(inRange)}),
+		define("date", "The same as `CAST(t AS DATE)`.", "date("+instant+") => 2026-03-01",
+			form{"t TIMESTAMP -> DATE", runs(newDivisor(datefmt.Day).floors)}),
 		define("last_day", "The last day of the month.", "last_day(DATE '2024-02-10') => 2024-02-29",
 			form{"t TIMESTAMP -> DATE", runs(daily{0, func(days int64) int64 {
 				_, next := monthsBelow(days, 1, 0)

@@ -49,6 +49,16 @@ func CountCharacters(s string) int {
 func FlipCase(dst []byte, s string, first byte) (ascii bool) {
 	lift := lowBits * uint64(0x80-first)
 	flip := func(w uint64) uint64 { return w ^ (w+lift)&^(w+lift-lowBits*26)&highBits>>2 }
+	if last := len(s) - 4; uint(last) <= 12 { // four pieces that may overlap, so that no branch depends on the length
+		b, second, third := vec.ViewBytes(s), min(4, last), min(8, last)
+		x := uint64(le.Uint32(b)) | uint64(le.Uint32(b[second:second+4]))<<32
+		y := uint64(le.Uint32(b[third:third+4])) | uint64(le.Uint32(b[last:]))<<32
+		le.PutUint32(dst, uint32(flip(x)))
+		le.PutUint32(dst[second:second+4], uint32(flip(x)>>32))
+		le.PutUint32(dst[third:third+4], uint32(flip(y)))
+		le.PutUint32(dst[last:last+4], uint32(flip(y)>>32))
+		return (x|y)&highBits == 0
+	}
 	seen := tail(s)
 	le.PutUint64(dst[len(s)&^7:], flip(seen))
 	for i := 0; i+8 <= len(s); i += 8 {
@@ -63,7 +73,11 @@ func FlipCase(dst []byte, s string, first byte) (ascii bool) {
 func Field(s string, c byte, n int64) (field string, found bool) {
 	start := 0
 	for block := 0; block < len(s); block += 64 {
-		for marks := occurrences(s[block:], c); marks != 0; marks &= marks - 1 {
+		marks := occurrences(s[block:], c)
+		for ; n > 1 && marks != 0; n-- {
+			marks &= marks - 1
+		}
+		for ; marks != 0; marks &= marks - 1 {
 			at := block + bits.TrailingZeros64(marks)
 			if n == 0 {
 				return s[start:at], true
