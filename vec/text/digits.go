@@ -52,10 +52,17 @@ func pack(w uint64) uint64 {
 
 // unpack returns the eight digit values of a number below 1e8.
 func unpack(n uint64) uint64 {
-	w := n<<32 - n*109951163>>40*(10000<<32-1)
-	w = w<<16 - w*10486>>20&0x0000007F0000007F*(100<<16-1)
-	return w<<8 - w*103>>10&0x000F000F000F000F*(10<<8-1)
+	high := n * 109951163 >> 40 // n / 10000
+	return uint64(quads[high]) | uint64(quads[n-high*10000])<<32
 }
+
+// quads holds the four digit values of each number. Multiplying instead takes twice as long.
+var quads = func() (digits [10000]uint32) {
+	for n := range uint32(len(digits)) {
+		digits[n] = digits[n/10]>>8 | n%10<<24
+	}
+	return digits
+}()
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 

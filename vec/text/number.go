@@ -11,8 +11,8 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-func (p *Parser) usualIntegers(out []int64, in []string, sel []int32) int {
-	padded, largest := p.options.Padded, uint64(p.largest)
+func (p *Parser) usualIntegers(out []int64, in []string, sel []int32, largest int64) int {
+	padded := p.options.Padded
 	for i, row := range sel {
 		s := in[row]
 		if s == "" {
@@ -35,7 +35,7 @@ func (p *Parser) usualIntegers(out []int64, in []string, sel []int32) int {
 		default:
 			n, digits = longInteger(s, minus)
 		}
-		if digits != 0 || n > largest {
+		if digits != 0 || n > uint64(largest) {
 			return i
 		}
 		out[row] = int64(n) ^ int64(-minus) + int64(minus)
@@ -68,8 +68,10 @@ func (p *Parser) usualFractions(out *vec.Vector, in []string, sel []int32) int {
 		switch kind, spare := p.typ.Kind, uint(int(p.typ.Scale)-places); {
 		case !ok:
 			return i
-		case kind == vec.Double && n < 1<<53:
+		case kind == vec.Double && n < 1<<53 && places < 19:
 			out.Floats[row] = withSign(float64(int64(n))/float64(int64(pow10[places])), minus)
+		case kind == vec.Double:
+			out.Floats[row] = withSign(quotient(n, pow10[places]), minus)
 		case kind == vec.Float && n < 1<<24 && places <= 10:
 			out.Floats[row] = withSign(float64(float32(int64(n))/float32(int64(pow10[places]))), minus)
 		case kind == vec.Decimal && spare < 19:
@@ -93,38 +95,45 @@ func withSign(f float64, minus int) float64 {
 	return math.Float64frombits(math.Float64bits(f) | uint64(minus)<<63)
 }
 
+// quotient returns n/d, correctly rounded.
+func quotient(n, d uint64) float64 {
+	nShift, dShift := bits.LeadingZeros64(n), bits.LeadingZeros64(d)
+	n, d = n<<nShift, d<<dShift
+	q, rest := bits.Div64(n>>2, n<<62, d)
+	// Of the 62 or 63 bits a float keeps 53, so the lowest can stand for all that follow.
+	return float64(int64(q)|int64(vec.Bit(rest != 0))) * math.Float64frombits(uint64(1023-62+dShift-nShift)<<52)
+}
+
 // shortDecimal reads up to 19 digits with an optional point, and counts the places after the point.
 func (p *Parser) shortDecimal(s string, minus int) (n uint64, places int, ok bool) {
-	if size := len(s) - minus; size > 19 || size == 0 || !isDigit(s[len(s)-1]) {
+	size := len(s) - minus
+	if size > 20 || size == 0 || !isDigit(s[len(s)-1]) {
 		return 0, 0, false
 	}
-	if len(s) <= 8 {
-		var w uint64
-		if p.options.Padded {
-			w = word(s, 0)
-		} else {
-			w = shortWord(s)
-		}
-		w = firstDigits(w^uint64(minus)*('-'^'0'), len(s))
+	var w uint64
+	if p.options.Padded || len(s) >= 8 {
+		w = word(s, 0)
+	} else {
+		w = shortWord(s)
+	}
+	count, point := min(len(s), 8), false
+	w = firstDigits(w^uint64(minus)*('-'^'0'), count)
+	for end := count; ; end += count {
+		shift := count
 		if bad := nonDigits(w); bad != 0 {
 			at := uint(bits.TrailingZeros64(bad)) & 56
-			ok, places = byte(w>>at) == '.'^'0', int(7-at/8)
-			w = w&(1<<at-1)<<8 | w&(^uint64(0xFF)<<at)
-			return pack(w), places, ok && nonDigits(w) == 0
+			mark := byte(w >> at)
+			if w = w&(1<<at-1)<<8 | w&(^uint64(0xFF)<<at); point || mark != '.'^'0' || nonDigits(w) != 0 {
+				return 0, 0, false
+			}
+			places, point, shift = len(s)-end+int(7-at/8), true, count-1
 		}
-		return pack(w), 0, true
-	}
-	for i := minus; i < len(s); i++ {
-		switch c := s[i]; {
-		case isDigit(c):
-			n = n*10 + uint64(c-'0')
-		case c == '.' && places == 0:
-			places = len(s) - 1 - i
-		default:
-			return 0, 0, false
+		if n = n*pow10[shift] + pack(w); end == len(s) {
+			return n, places, point || size < 20
 		}
+		count = min(len(s)-end, 8)
+		w = (word(s, end+count-8) ^ zeros) & (^uint64(0) << (uint(-8*count) & 63))
 	}
-	return n, places, true
 }
 
 var errFraction = errors.New("it has a fraction")

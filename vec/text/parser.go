@@ -67,29 +67,51 @@ func NewParser(t vec.Type, o Options) *Parser {
 // Parse sets each row of out that sel lists to the value of the same row of in, or calls fail for it.
 // Out must have its size already, and may be the vector that holds in. Its strings are in's or lie in arena.
 func (p *Parser) Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error)) {
-	// Each fast loop runs until it meets a text that it leaves to the lenient path.
+	// Each loop runs until it meets a text that it leaves to a slower one.
 	for len(sel) > 0 {
-		if sel = sel[p.parseUsual(out, in, sel):]; len(sel) == 0 {
-			return
+		n, retry := p.parseWide(out, in, sel)
+		sel = sel[n:]
+		run := sel[:min(retry, len(sel))]
+		if n = p.parseUsual(out, in, run); n < len(run) {
+			row := run[n]
+			s := in[row]
+			if err := p.parseAny(out, row, s, arena); err != nil {
+				fail(row, p.explain(s, err))
+			}
+			n++
 		}
-		row := sel[0]
-		s := in[row]
-		if err := p.parseAny(out, row, s, arena); err != nil {
-			fail(row, p.explain(s, err))
-		}
-		sel = sel[1:]
+		sel = sel[n:]
 	}
+}
+
+// parseWide parses the first n rows with vector instructions. It is worth another try retry rows later.
+func (p *Parser) parseWide(out *vec.Vector, in []string, sel []int32) (n, retry int) {
+	switch kind := p.typ.Kind; {
+	case useAVX2 && kind.IsInteger():
+		n = integersAVX2(out.Ints, in, sel, p.largest)
+	case useAVX2 && kind.IsTimestamp() && p.options.Pattern == nil:
+		n = timestampsAVX2(out.Ints, in, sel, &p.stamps)
+	default:
+		return 0, len(sel)
+	}
+	if n == 0 {
+		return 0, 32
+	}
+	return n, 1
 }
 
 // parseUsual parses rows for as long as they have the usual spelling, and returns how many did.
 func (p *Parser) parseUsual(out *vec.Vector, in []string, sel []int32) int {
 	switch kind := p.typ.Kind; {
 	case kind.IsInteger():
-		return p.usualIntegers(out.Ints, in, sel)
+		return p.usualIntegers(out.Ints, in, sel, p.largest)
 	case kind.IsNumber() && p.options.DecimalMark != ',':
 		return p.usualFractions(out, in, sel)
 	case kind.IsTimestamp() && p.options.Pattern == nil:
-		return p.stamps.usualTimestamps(out.Ints, in, sel)
+		if n := p.stamps.usualTimestamps(out.Ints, in, sel); n > 0 || p.options.Unit == 0 {
+			return n
+		}
+		return p.usualEpochs(out.Ints, in, sel)
 	case kind == vec.Date && p.options.Pattern == nil:
 		return usualDates(out.Ints, in, sel)
 	case kind == vec.Boolean:

@@ -90,13 +90,22 @@ func AppendBool(dst []byte, b bool) []byte {
 
 // AppendInt appends n in decimal. Below 100 million it does not branch on the number of digits.
 func AppendInt(dst []byte, n int64) []byte {
-	if uint64(n) >= 1e8 || cap(dst)-len(dst) < 8 {
+	if uint64(n) >= ShortInts || cap(dst)-len(dst) < 8 {
 		return appendLongInt(dst, n)
 	}
-	digits := unpack(uint64(n))
-	leading := bits.TrailingZeros64(digits|1<<56) & 56
-	le.PutUint64(dst[len(dst):len(dst)+8], (digits|zeros)>>leading)
-	return dst[:len(dst)+8-leading/8]
+	digits, size := ShortInt(uint64(n))
+	le.PutUint64(dst[len(dst):len(dst)+8], digits)
+	return dst[:len(dst)+size]
+}
+
+// ShortInts is above every number that [ShortInt] takes.
+const ShortInts = 1e8
+
+// ShortInt returns the text of n as a little-endian word, and its length. Unlike [AppendInt] it is inlined.
+func ShortInt(n uint64) (text uint64, size int) {
+	n = unpack(n)
+	size = bits.TrailingZeros64(n|1<<56) & 56
+	return (n | zeros) >> size, 8 - size>>3
 }
 
 func appendLongInt(dst []byte, n int64) []byte {

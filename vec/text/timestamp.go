@@ -1,6 +1,7 @@
 package text
 
 import (
+	"math"
 	"math/bits"
 	"time"
 
@@ -60,6 +61,26 @@ func (r *stampReader) usualTimestamps(out []int64, in []string, sel []int32) int
 		out[row] = micros + int64(withinMinute)
 	}
 	return len(sel)
+}
+
+// usualEpochs reads whole numbers of the declared unit.
+func (p *Parser) usualEpochs(out []int64, in []string, sel []int32) int {
+	unit, step := int64(p.options.Unit), p.stamps.step
+	if unit < int64(time.Microsecond) {
+		n := p.usualIntegers(out, in, sel, math.MaxInt64)
+		for _, row := range sel[:n] {
+			out[row] = floorDiv(out[row], 1000*step) * step
+		}
+		return n
+	}
+	unit /= int64(time.Microsecond)
+	n := p.usualIntegers(out, in, sel, min(-firstInstant, endOfTime-1)/unit)
+	for _, row := range sel[:n] {
+		if out[row] *= unit; step > unit {
+			out[row] = floorDiv(out[row], step) * step
+		}
+	}
+	return n
 }
 
 // pairs returns, in the byte of each digit, the number that it and the next digit spell.
