@@ -19,6 +19,7 @@ type column struct {
 	field   vec.Field
 	need    connector.Need
 	parser  parser
+	quoted  parser // for strings, if they spell numbers otherwise than JSON does
 	misfit  func(row int32, cause error)
 
 	// A value of one of the safe kinds that is no longer than safeLength is sure to fit, so it need not
@@ -42,6 +43,10 @@ type parser interface {
 func (d *decoder) newColumn(field vec.Field, need connector.Need) *column {
 	c := &column{decoder: d, source: &d.text, field: field, need: need, safeLength: anyLength, parser: d.newParser(field.Type)}
 	c.values.Type = field.Type
+	if options := d.spelling; options.DecimalMark == ',' && field.Type.Kind.IsNumber() {
+		options.DecimalMark = '.'
+		c.parser, c.quoted = text.NewParser(field.Type, options), c.parser
+	}
 	c.misfit = func(row int32, cause error) {
 		d.reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause))
 	}
@@ -76,7 +81,6 @@ func (c *column) load(rows int, sel []int32) {
 	if c.kinds, c.gaps = c.Survey(); c.gaps || c.kinds&scan.Null != 0 {
 		c.markNulls(sel)
 	}
-	c.values.Plain = c.field.Type.Kind == vec.String && c.kinds&(scan.Unicode|scan.Escaped|scan.Nested) == 0
 	switch {
 	case c.need == connector.NeedNow:
 		c.convert(c.present(sel))
@@ -141,15 +145,21 @@ func (c *column) convert(rows []int32) {
 	}
 	for _, row := range c.having(rows, scan.Escaped) {
 		c.Texts[row], c.Kinds[row] = c.source.Unescape(c.Texts[row], arena)
+		c.kinds |= c.Kinds[row]
 	}
-	if c.field.Type.Kind == vec.Bytes {
-		for _, row := range c.having(rows, scan.Value&^scan.String) {
+	switch {
+	case c.field.Type.Kind == vec.String:
+		c.values.Plain = c.kinds&(scan.Unicode|scan.Nested) == 0
+		return
+	case c.field.Type.Kind == vec.Bytes:
+		for _, row := range c.having(rows, scan.Unquoted) {
 			c.misfit(row, fmt.Errorf("%s is not a valid BYTES: it is not a string", text.Quote(c.Texts[row])))
 		}
+	case c.quoted != nil:
+		c.quoted.Parse(&c.values, c.Texts, c.having(rows, scan.String), arena, c.misfit)
+		rows = c.having(rows, scan.Unquoted)
 	}
-	if c.field.Type.Kind != vec.String {
-		c.parser.Parse(&c.values, c.Texts, rows, arena, c.misfit)
-	}
+	c.parser.Parse(&c.values, c.Texts, rows, arena, c.misfit)
 }
 
 func (c *column) having(rows []int32, kinds scan.Kind) []int32 {

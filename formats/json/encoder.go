@@ -1,11 +1,10 @@
 package json
 
 import (
-	"bytes"
-	stdjson "encoding/json"
+	"encoding/binary"
 	"math"
 	"slices"
-	"strings"
+	"unsafe"
 
 	"github.com/eventflux-go/eventflux/clock"
 	"github.com/eventflux-go/eventflux/connector"
@@ -19,21 +18,24 @@ import (
 // is always predicted.
 type encoder struct {
 	*encoding
-	insert, delete, update []step
+	insert, delete, update []*step
 	variables              *template.Binder
 }
 
-// step writes a literal and then a value. The last one of a record has no value.
+// step writes a literal and then, unless it writes nothing, a value.
 type step struct {
+	literal [literalSize]byte // stored in one go, and then cut to its length
+	length  int
 	hole
-	literal string
-	short   [32]byte // the start of the literal, to be stored in one go
 	writes  writes
 	quoted  int    // 1 if the value is put in quotes
 	null    string // what NULL is written as
 	printer *text.Printer
 	vec.Vector
 }
+
+// literalSize is the most that one step writes of a literal.
+const literalSize = 32
 
 // writes names the code that writes a value.
 type writes uint8
@@ -44,26 +46,30 @@ const (
 	writesString
 	writesTimestamp
 	writesFloat
+	writesBoolean
 	writesInstant // as the user's mode has it
 	writesJSON
 	writesOther // whose text needs no escapes
 )
 
 func (e *encoding) NewEncoder(c clock.Clock) connector.Encoder {
-	enc := &encoder{encoding: e, insert: e.steps(vec.Insert), delete: e.steps(vec.Delete), update: e.steps(vec.UpdateAfter)}
+	enc := &encoder{encoding: e}
+	enc.insert, enc.delete, enc.update = e.steps(vec.Insert), e.steps(vec.Delete), e.steps(vec.UpdateAfter)
 	if e.template != nil {
 		enc.variables = e.template.NewBinder(c)
 	}
 	return enc
 }
 
-func (e *encoding) steps(change vec.Change) []step {
+func (e *encoding) steps(change vec.Change) (steps []*step) {
 	f := e.forms[change]
-	steps := make([]step, len(f.literals))
 	for i, literal := range f.literals {
-		s := &steps[i]
-		s.literal = literal
-		copy(s.short[:], literal)
+		var s *step
+		for ; s == nil || literal != ""; literal = literal[s.length:] {
+			s = new(step)
+			s.length = copy(s.literal[:], literal)
+			steps = append(steps, s)
+		}
 		if i < len(f.holes) {
 			s.hole = f.holes[i]
 			e.choose(s)
@@ -81,6 +87,8 @@ func (e *encoding) choose(s *step) {
 		s.writes = writesInteger
 	case kind.Storage() == vec.Floats && !s.inString:
 		s.writes = writesFloat
+	case kind == vec.Boolean:
+		s.writes = writesBoolean
 	case kind == vec.JSON && e.dynamic && !s.inString:
 		s.writes, quoted = writesJSON, false
 	case kind == vec.String || kind == vec.JSON:
@@ -136,21 +144,23 @@ func (e *encoder) Encode(records *connector.Records) {
 	records.Data, records.Ends = data, ends
 }
 
-func bind(steps []step, columns []*vec.Vector) {
-	for i := range steps[:len(steps)-1] {
-		steps[i].Vector = *columns[steps[i].column]
+func bind(steps []*step, columns []*vec.Vector) {
+	for _, s := range steps {
+		if s.writes != writesNothing {
+			s.Vector = *columns[s.column]
+		}
 	}
 }
 
-func (e *encoder) appendRecord(dst []byte, steps []step, before, after int32) []byte {
-	for i := range steps {
-		s, n := &steps[i], len(dst)
-		if size := len(s.literal); size <= len(s.short) && cap(dst)-n > len(s.short) {
-			*(*[32]byte)(dst[n : n+32]) = s.short
-			dst = dst[:n+size]
-		} else {
-			dst = append(slices.Grow(dst, size+text.Room), s.literal...)
+func (e *encoder) appendRecord(dst []byte, steps []*step, before, after int32) []byte {
+	for _, s := range steps {
+		const room = literalSize + 8 // and a short integer
+		if cap(dst)-len(dst) < room {
+			dst = slices.Grow(dst, room)
 		}
+		spare := unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), len(dst))
+		*(*[literalSize]byte)(spare) = s.literal
+		dst = dst[:len(dst)+s.length]
 		row := after
 		if s.before {
 			row = before
@@ -162,7 +172,13 @@ func (e *encoder) appendRecord(dst []byte, steps []step, before, after int32) []
 		switch s.writes {
 		case writesNothing:
 		case writesInteger:
-			dst = text.AppendInt(dst, s.Ints[row])
+			if n := s.Ints[row]; uint64(n) < text.ShortInts {
+				digits, size := text.ShortInt(uint64(n))
+				binary.LittleEndian.PutUint64((*[8]byte)(unsafe.Add(spare, s.length))[:], digits)
+				dst = dst[:len(dst)+size]
+			} else {
+				dst = text.AppendInt(dst, n)
+			}
 		case writesString:
 			if dst = s.quote(dst); s.Plain {
 				dst = s.quote(append(dst, s.Strings[row]...))
@@ -172,11 +188,13 @@ func (e *encoder) appendRecord(dst []byte, steps []step, before, after int32) []
 		case writesTimestamp:
 			dst = s.quote(s.printer.AppendTimestamp(s.quote(dst), s.Ints[row]))
 		case writesFloat:
-			if math.Abs(s.Floats[row]) <= math.MaxFloat64 {
-				dst = s.printer.Append(dst, &s.Vector, row)
+			if f := s.Floats[row]; math.Abs(f) <= math.MaxFloat64 {
+				dst = text.AppendFloat(dst, f, 32<<vec.Bit(s.typ.Kind == vec.Double))
 			} else {
-				dst = append(s.printer.Append(append(dst, '"'), &s.Vector, row), '"')
+				dst = append(text.AppendFloat(append(dst, '"'), f, 64), '"')
 			}
+		case writesBoolean:
+			dst = text.AppendBool(dst, s.Bools[row])
 		case writesInstant:
 			dst = s.quote(appendInstant(s.quote(dst), s.Ints[row], e.instants, s.printer))
 		case writesJSON:
@@ -211,12 +229,12 @@ var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': '
 
 // appendCompact appends a JSON value without its spaces, which may include line ends.
 func appendCompact(dst []byte, value string) []byte {
-	if !strings.ContainsAny(value, spaces) {
-		return append(dst, value...)
+	inString, escaped := false, false
+	for _, c := range vec.ViewBytes(value) {
+		if inString || !isSpace(c) {
+			dst = append(dst, c)
+		}
+		inString, escaped = inString != (c == '"' && !escaped), c == '\\' && !escaped
 	}
-	out := bytes.NewBuffer(dst)
-	if err := stdjson.Compact(out, vec.ViewBytes(value)); err != nil {
-		panic("json: a JSON column holds something else: " + err.Error())
-	}
-	return out.Bytes()
+	return dst
 }

@@ -59,7 +59,7 @@ func TestEncode(t *testing.T) {
 		{columns: `s"\ STRING, ` + long + " STRING", input: `{"s\"\\":"\"\\\/\n\u0001 é😀","` + long + `":""}`,
 			want: `{"s\"\\":"\"\\/\n\u0001 é😀","` + long + `":""};`},
 		{columns: "j JSON", input: `{"j":{"k": 2}}`, want: `{"j":"{\"k\": 2}"};`},
-		{columns: "j JSON", input: `{"j":{"k": "a b"}}` + "\n" + `{"j":"s"}`, want: `{"j":{"k":"a b"}};{"j":"s"};`,
+		{columns: "j JSON", input: `{"j":["\\", "\" "]}` + "\n" + `{"j":"s"}`, want: `{"j":["\\","\" "]};{"j":"s"};`,
 			options: option.Values{"json.jsonb.handling.mode": "dynamic"}},
 		{columns: "z TIMESTAMPTZ", input: instants, options: option.Values{instantsKey: "utc_string"},
 			want: `{"z":"2023-11-11T18:30:09.453000Z"};{"z":"1969-12-31T23:59:59.000000Z"};`},

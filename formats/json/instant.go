@@ -29,7 +29,12 @@ var epochUnits = [...]struct {
 	unit  time.Duration
 	mode  instantMode
 	below float64
-}{{time.Second, "", 1e11}, {time.Millisecond, milli, 1e14}, {time.Microsecond, micro, 1e17}, {time.Nanosecond, "", math.Inf(1)}}
+}{
+	{time.Second, "", 1e11},
+	{time.Millisecond, milli, 1e14},
+	{time.Microsecond, micro, 1e17},
+	{time.Nanosecond, "", math.Inf(1)},
+}
 
 func (d *decoding) newParser(t vec.Type) parser {
 	if t.Kind != vec.TimestampTZ || d.instants == "" {

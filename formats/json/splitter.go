@@ -79,7 +79,10 @@ func (s *splitter) endsAt(c byte) bool {
 	depth := len(s.open)
 	switch {
 	case !s.begun:
-		s.begun, s.start, s.bare, s.indent = true, s.pos, c != '{' && c != '[', max(s.margin, -s.margin)
+		s.begun, s.start, s.bare, s.indent = true, s.pos, c != '{' && c != '[', s.margin
+		if s.indent < 0 {
+			s.indent = 1 // as if it came right after the array's bracket
+		}
 	case depth == 0 && s.layout == array && (c == ',' || c == ']'):
 		return true
 	case depth > 0 && c == '{' && 0 <= s.margin && s.margin <= s.indent:

@@ -22,11 +22,12 @@ const (
 	Escaped       // a string with escapes
 	Nested        // an object or array
 
-	Missing Kind = 0
-	Number       = Integer | Fraction
-	String       = Plain | Unicode | Escaped
-	Any          = ^Missing
-	Value        = Any &^ Null
+	Missing  Kind = 0
+	Number        = Integer | Fraction
+	String        = Plain | Unicode | Escaped
+	Any           = ^Missing
+	Value         = Any &^ Null
+	Unquoted      = Value &^ String
 )
 
 // maxWholeDigits is the most digits that always fit 64 bits.

@@ -40,7 +40,7 @@ type node struct {
 	visited  []bool // the rows that have had it, if so
 
 	unruly  bool // entering the value has proved not to pay
-	traffic int  // rows that have passed in this walk
+	traffic int  // rows that have passed since [Walker.retreat] last looked
 	index   int  // among the parent's elements
 	edges   []*edge
 	misses  int      // rows that fitted no edge since one was last replaced
