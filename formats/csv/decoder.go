@@ -60,13 +60,14 @@ func (d *decoder) Complete(sel []int32) {
 }
 
 func (d *decoder) findRecords(limit int) {
-	d.marks, d.firsts, d.unplain, d.doubled = d.marks[:0], d.firsts[:0], 0, 0
+	d.marks, d.firsts, d.unplain, d.doubled, d.spanning = d.marks[:0], d.firsts[:0], 0, 0, 0
 	for d.Consumed < len(d.data) && len(d.Spans) < limit {
 		first := int32(len(d.marks))
 		d.restart(d.Consumed)
 		for more := true; more && len(d.Spans) < limit; {
-			more = d.advance(d.data, d.layout)
-			first = d.addIndexed(first, limit)
+			indexed := d.advance(d.data, d.layout)
+			first, more = d.addIndexed(first, limit)
+			more = more && indexed
 		}
 		d.marks, d.Consumed = d.marks[:first+1], int(d.marks[first])+1
 		if d.Consumed < len(d.data) && len(d.Spans) < limit {
@@ -76,25 +77,33 @@ func (d *decoder) findRecords(limit int) {
 	if n := d.Consumed; 0 < n && n < len(d.data) && d.data[n-1] == '\r' && d.data[n] == '\n' {
 		d.Consumed++
 	}
+	if read := d.data[:d.Consumed]; d.spanning != 0 {
+		d.Lines = bytes.Count(read, []byte("\n")) + bytes.Count(read, []byte("\r")) - bytes.Count(read, []byte("\r\n"))
+	}
 }
 
 // addIndexed adds the records that the latest stripe ended, and returns the mark before the next one.
-func (d *decoder) addIndexed(first int32, limit int) int32 {
+// That is not usual if it may span lines without the right number of fields.
+func (d *decoder) addIndexed(first int32, limit int) (next int32, usual bool) {
 	data, marks, l := d.data, d.marks, d.layout
 	for _, last := range d.ends {
 		start, end := marks[first]+1, marks[last]
-		if fields := int(last - first); start == end {
-			d.Lines += vec.Bit(start == 0 || data[start-1] != '\r' || data[start] != '\n')
-		} else if d.Lines++; l.fits(fields) && !l.mayBeFiller[data[start]] {
+		switch fields := int(last - first); {
+		case start == end:
+			d.Lines -= vec.Bit(start > 0 && data[start-1] == '\r' && data[start] == '\n')
+		case l.fits(fields) && !l.mayBeFiller[data[start]]:
 			d.Spans, d.firsts = append(d.Spans, connector.Span{Start: start, End: end}), append(d.firsts, first)
-		} else {
+		case l.fits(fields) || d.spanning == 0:
 			d.add(connector.Span{Start: start, End: end}, first, fields, nil)
+		default:
+			return first, false
 		}
+		d.Lines++
 		if first = last; len(d.Spans) == limit {
 			break
 		}
 	}
-	return first
+	return first, len(marks)-int(first) <= l.most
 }
 
 // addUnusual adds the next record, which the index could not take.
@@ -106,10 +115,8 @@ func (d *decoder) addUnusual(first int32) {
 	}
 	d.marks = append(d.marks, start+int32(end))
 	d.add(connector.Span{Start: start, End: start + int32(end)}, first, d.scanner.fields, d.scanner.fault)
-	rest = rest[:min(end+1, len(rest))]
-	d.Lines += bytes.Count(rest, []byte("\n")) + bytes.Count(rest, []byte("\r")) - bytes.Count(rest, []byte("\r\n"))
-	d.Consumed += len(rest)
-	d.unplain, d.doubled = 1, 1 // for all that is known
+	d.Consumed += min(end+1, len(rest))
+	d.unplain, d.doubled, d.spanning = 1, 1, 1 // for all that is known
 }
 
 func (d *decoder) add(span connector.Span, first int32, fields int, fault error) {
@@ -155,10 +162,13 @@ func (d *decoder) readUsual(texts []string, position int, sel []int32) int {
 			return i
 		}
 		if careful[s[0]] {
-			if len(s) < 3 || s[0] != quote || s[1] == guardMark || d.doubled != 0 {
+			if len(s) < 3 || s[0] != quote || s[1] == guardMark {
 				return i
 			}
-			s = s[1 : len(s)-1]
+			// Spaces may follow the closing quote too, and then it is among what is left.
+			if s = s[1 : len(s)-1]; d.doubled != 0 && strings.IndexByte(s, quote) >= 0 {
+				return i
+			}
 		}
 		texts[row] = s
 	}

@@ -3,6 +3,7 @@ package csv
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -98,7 +99,28 @@ func TestMappings(t *testing.T) {
 	sourceOf(people, byName...).Expect(t, "x,No.\na,1", "!needs the field 'Who (full)'")
 	sourceOf(people, append(byName, "csv.header", "false")...).Expect(t, "", "!no header to find this name in")
 	sourceOf(people, "csv.mapping.id", "0").Expect(t, "", "!Cannot mix auto-mapping with explicit mappings: add a mapping for name")
-	sourceOf(people, "csv.mapping.nmae", "0").Expect(t, "", "!did you mean 'name'")
+	sourceOf(people, "csv.mapping.names", "0").Expect(t, "", "!did you mean 'name'")
+}
+
+func TestLinesAreCountedWhateverEndsThem(t *testing.T) {
+	stream := formattest.Stream(people, "csv.header", "false")
+	decoding, err := Format.Decoding(connector.DecodeConfig{Stream: stream})
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, _, _ := decoding.Sniff(nil, true)
+	for _, input := range []string{"1,a\r\n\r\n2,b\r3,c\n", "1,\"a\r\nb\"\r2,x\"\r\n\n"} {
+		for _, limit := range []int{1, 9} {
+			decoder, lines := decoding.NewDecoder(make([]connector.Need, 2)), 0
+			for data := slices.Grow([]byte(input), connector.Padding); len(data) > 0; {
+				out := decoder.Decode(data, l, limit)
+				lines, data = lines+out.Lines, data[out.Consumed:]
+			}
+			if lines != 4 {
+				t.Errorf("%q, %d at a time: got %d lines, want 4", input, limit, lines)
+			}
+		}
+	}
 }
 
 func TestMessagesHaveNoHeader(t *testing.T) {

@@ -29,7 +29,7 @@ func TestEncoding(t *testing.T) {
 		{people, []string{"csv.header", "false", "csv.template", `"{{id}}",#{{id}}: {{name}},"x,y",{{_timestamp}}`}, `1~a,"b"`,
 			"\"1\",\"#1: a,\"\"b\"\"\",\"x,y\",1970-01-01T00:00:00Z\n"},
 		{people, []string{"csv.template", `"{{id}}`}, ``, "!not one well-formed CSV row"},
-		{people, []string{"csv.template", `{{nmae}}`}, ``, "!did you mean"},
+		{people, []string{"csv.template", `{{names}}`}, ``, "!did you mean"},
 	} {
 		var rows [][]string
 		for row := range strings.FieldsFuncSeq(c.rows, func(r rune) bool { return r == ';' }) {

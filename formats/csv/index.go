@@ -37,14 +37,15 @@ func classifyWords(blocks []block, data []byte, delimiter, quote byte) {
 	}
 }
 
-// index finds the delimiters and line ends of usual records: those on one line, whose quotes enclose
-// whole fields. It works on 64 bytes at a time, without a branch for each.
+// index finds the delimiters and line ends of usual records, whose quotes enclose whole fields.
+// It works on 64 bytes at a time, without a branch for each.
 type index struct {
 	marks []int32 // the positions of delimiters and line ends, after that just before the first record
 	ends  []int32 // which marks of the latest stripe are line ends
 	at    int     // how far it has looked
 
-	unplain, doubled uint64 // not zero once a field has had such a byte, or a quote within quotes
+	// These are not zero once a field has had a byte that is not plain, a doubled quote, or a line end.
+	unplain, doubled, spanning uint64
 
 	// What the last byte was.
 	inside          uint64 // within quotes: all bits or none
@@ -76,7 +77,7 @@ func (x *index) advance(data []byte, l *layout) (more bool) {
 	return usual && x.at < len(data)
 }
 
-// resolveQuotes clears the delimiters that are within quotes, and cuts blocks off at the first unusual byte.
+// resolveQuotes clears the separators that are within quotes, and cuts blocks off at the first unusual byte.
 func (x *index) resolveQuotes(blocks []block) (kept []block, usual bool) {
 	for i := range blocks {
 		b := &blocks[i]
@@ -87,9 +88,10 @@ func (x *index) resolveQuotes(blocks []block) (kept []block, usual bool) {
 		}
 		inside := prefixXOR(b.quotes) ^ x.inside
 		opening, closing := b.quotes&inside, b.quotes&^inside
-		b.delimiters &^= inside
+		x.spanning |= b.lineEnds & inside
+		b.delimiters, b.lineEnds = b.delimiters&^inside, b.lineEnds&^inside
 		separators, closed := b.delimiters|b.lineEnds, closing<<1|x.closed
-		unusual := b.lineEnds&inside | opening&^(separators<<1|x.mayOpen|closed) | closed&^(separators|opening)
+		unusual := opening&^(separators<<1|x.mayOpen|closed) | closed&^(separators|opening)
 		x.inside, x.mayOpen, x.closed = uint64(int64(inside)>>63), separators>>63, closing>>63
 		x.doubled |= opening & closed
 		x.unplain |= b.unplain &^ (separators | b.quotes)

@@ -87,7 +87,8 @@ func (j *joiner) values(batch *vec.Batch) []*vec.Vector {
 }
 
 func (j *joiner) join(literals []string, variables []*vec.Vector, printers []*text.Printer, row int32) string {
-	buf := append(j.scratch[:0], literals[0]...)
+	buf := j.scratch[:0]
+	buf = append(buf, literals[0]...)
 	for i, v := range variables {
 		if !v.IsNull(row) {
 			buf = printers[i].Append(buf, v, row)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -21,24 +22,33 @@ var errNotUTF8 = errors.New("it is not UTF-8; save the input as UTF-8")
 
 // checkChars finds the bytes that no XML may have.
 func checkChars(s string) error {
+	const ones = 0x0101010101010101
+	var unusual uint64 // has a high bit for a control character or one beyond ASCII
+	b := vec.ViewBytes(s)
+	for ; len(b) >= 8; b = b[8:] {
+		w := binary.LittleEndian.Uint64(b)
+		unusual |= w - ' '*ones | w
+	}
+	if unusual&(0x80*ones) == 0 {
+		s = vec.View(b)
+	}
 	if !utf8.ValidString(s) {
 		return errNotUTF8
 	}
-	const ones = 0x0101010101010101
-	for b := vec.ViewBytes(s); len(b) > 0; b = b[min(8, len(b)):] {
-		if len(b) >= 8 {
-			if w := binary.LittleEndian.Uint64(b); (w-' '*ones)&^w&(0x80*ones) == 0 {
-				continue
-			}
-		}
-		for _, c := range b[:min(8, len(b))] {
-			if c < ' ' && !isChar(rune(c)) {
-				return fmt.Errorf("it has the control character %U", c)
-			}
+	for i := range len(s) {
+		if c := rune(s[i]); isForbidden[c] {
+			return fmt.Errorf("it has the control character %U", c)
 		}
 	}
 	return nil
 }
+
+var isForbidden = func() (table [256]bool) {
+	for c := range table {
+		table[c] = !isChar(rune(c))
+	}
+	return table
+}()
 
 // place is where characters stand, which decides what they mean.
 type place string
@@ -50,11 +60,27 @@ const (
 	inCDATA     place = "\r"
 )
 
+// index returns the position in s of the first byte that does not stand for itself, or else its length.
+func (p place) index(s string) int {
+	const shortSearch = 256 // so that a long text with many references is not searched to its end for each
+	for from := 0; from < len(s); from += shortSearch {
+		part := s[from:min(len(s), from+shortSearch)]
+		first := uint(len(part))
+		for i := range len(p) {
+			first = min(first, uint(strings.IndexByte(part, p[i])))
+		}
+		if int(first) < len(part) {
+			return from + int(first)
+		}
+	}
+	return len(s)
+}
+
 // appendMeaning appends the text that s stands for: references resolved, and line ends made one kind.
 func appendMeaning(dst []byte, s string, p place) ([]byte, error) {
 	for {
-		i := strings.IndexAny(s, string(p))
-		if i < 0 {
+		i := p.index(s)
+		if i == len(s) {
 			return append(dst, s...), nil
 		}
 		r, size := '\n', 1+vec.Bit(strings.HasPrefix(s[i:], "\r\n"))
@@ -69,12 +95,14 @@ func appendMeaning(dst []byte, s string, p place) ([]byte, error) {
 	}
 }
 
-var entities = map[string]rune{"amp": '&', "lt": '<', "gt": '>', "quot": '"', "apos": '\''}
+var entityNames, entityChars = []string{"amp", "lt", "gt", "quot", "apos"}, `&<>"'`
 
 // reference reads the reference at the start of s. Its size is 0 if it is not one.
 func reference(s string) (r rune, size int) {
 	name, _, closed := strings.Cut(s[1:], ";")
-	r = entities[name]
+	if i := slices.Index(entityNames, name); i >= 0 {
+		r = rune(entityChars[i])
+	}
 	if number, ok := strings.CutPrefix(name, "#"); ok {
 		hex, isHex := strings.CutPrefix(number, "x")
 		n, _ := strconv.ParseUint(hex, 10+6*vec.Bit(isHex), 31) // gives no character if it fails
@@ -93,8 +121,8 @@ var escapes = func() (table [256]string) {
 			table[c] = fmt.Sprintf("&#%d;", c)
 		}
 	}
-	for name, c := range entities {
-		table[c] = "&" + name + ";"
+	for i, name := range entityNames {
+		table[entityChars[i]] = "&" + name + ";"
 	}
 	return table
 }()

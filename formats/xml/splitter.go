@@ -1,6 +1,8 @@
 package xml
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -46,16 +48,16 @@ func (s *splitter) next(data string) (end int, isRecord bool) {
 				return s.done(s.at, false)
 			}
 		}
-		if s.at == len(data) || data[s.at] != '<' {
-			before, _, _ := strings.Cut(data[s.at:], "<")
-			s.at += len(before)
+		if s.depth > 0 {
+			s.at += skipOtherTags(vec.ViewBytes(data[s.at:]), s.name[0])
 		}
+		s.at += textSize(data[s.at:])
 		tag := data[s.at:]
+		if s.depth == 0 && tag != "" && skipSpaces(data[:s.at]) != "" {
+			return s.done(len(strings.TrimRight(data[:s.at], spaces)), s.record == "")
+		}
 		if len(tag) < 2 {
 			return -1, false
-		}
-		if s.depth == 0 && skipSpaces(data[:s.at]) != "" {
-			return s.done(len(strings.TrimRight(data[:s.at], spaces)), s.record == "")
 		}
 		closing := vec.Bit(tag[1] == '/')
 		switch name := tag[1+closing:]; {
@@ -77,19 +79,37 @@ func (s *splitter) next(data string) (end int, isRecord bool) {
 	}
 }
 
+// skipOtherTags returns a length of b that has no comment or the like, and no tag whose name has the
+// given initial. It tests eight places at a time.
+func skipOtherTags(b []byte, initial byte) (n int) {
+	const ones = 0x0101010101010101
+	zero := func(w uint64) uint64 { return (w - ones) &^ w }
+	initials, load := uint64(initial)*ones, binary.LittleEndian.Uint64
+	for ; len(b) >= 10; b, n = b[8:], n+8 {
+		opens, next := load(b)^'<'*ones, load(b[1:])
+		found := zero(opens|(next^initials)) | zero(opens|(load(b[2:])^initials)|(next^'/'*ones)) |
+			zero(opens|(next^'!'*ones)) | zero(opens|(next^'?'*ones))
+		if found &= 0x80 * ones; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
+		}
+	}
+	return n
+}
+
 // tag deals with a tag between records, or one with the record's name. It returns 0 if the item goes on.
 func (s *splitter) tag(data string, closing bool) (end int, isRecord bool) {
-	before, size := data[:s.at], tagSize(data[s.at:])
+	before := data[:s.at]
+	size, intact := tagSize(data[s.at:])
 	if size < 0 {
 		return -1, false
 	}
 	line := strings.TrimRight(before, " \t")
 	name, _ := cutName(data[s.at+1+vec.Bit(closing):])
 	s.at += size
-	opens := !closing && name != "" && !strings.HasSuffix(data[:s.at], "/>")
+	opens := !closing && name != "" && (!intact || data[s.at-2] != '/')
 	switch indent := len(before) - len(line); {
 	case s.depth == 0 && name != "" && s.surrounds(name):
-		return s.done(s.at, data[s.at-1] != '>')
+		return s.done(s.at, !intact)
 	case s.depth == 0 && opens:
 		s.name, s.indent, s.depth = append(s.name[:0], name...), indent, 1
 	case s.depth == 0 || s.depth == 1 && closing:
@@ -110,19 +130,19 @@ func (s *splitter) done(end int, isRecord bool) (int, bool) {
 }
 
 // tagSize returns the length of the tag at the start of s, or -1. A broken tag stops before the next.
-func tagSize(s string) int {
+func tagSize(s string) (size int, intact bool) {
 	var quote byte
 	for i := 1; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == '<':
-			return len(strings.TrimRight(s[:i], spaces))
+			return len(strings.TrimRight(s[:i], spaces)), false
 		case c == '>' && quote == 0:
-			return i + 1
+			return i + 1, true
 		case c == quote:
 			quote = 0
 		case isQuote(c) && quote == 0:
 			quote = c
 		}
 	}
-	return -1
+	return -1, false
 }

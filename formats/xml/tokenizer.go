@@ -52,7 +52,7 @@ func (t *tokenizer) next() token {
 	case rest == "" || rest == "<":
 		return t.fail(errCutShort)
 	case rest[0] != '<':
-		t.content, _, _ = strings.Cut(rest, "<")
+		t.content = rest[:textSize(rest)]
 		t.at += len(t.content)
 		return chars
 	case rest[1] == '/':
@@ -74,6 +74,14 @@ func (t *tokenizer) next() token {
 		return t.malformed(rest)
 	}
 	return remark
+}
+
+// textSize returns the length of s up to its first tag.
+func textSize(s string) int {
+	if s == "" || s[0] == '<' {
+		return 0
+	}
+	return int(min(uint(strings.IndexByte(s, '<')), uint(len(s))))
 }
 
 const cdataEnd = "]]>"

@@ -25,7 +25,7 @@ func (d *decoder) walk(record string) (err error) {
 	if record[0] != '<' {
 		return errNoElement
 	}
-	d.escaped = strings.Contains(record, "&") || strings.Contains(record, "\r")
+	d.escaped = inElement.index(record) < len(record)
 	t := &d.tokens
 	t.reset(record)
 	// The first entry stands for the document, so that every element has a parent.
@@ -41,7 +41,7 @@ func (d *decoder) walk(record string) (err error) {
 			}
 			d.open = d.open[:len(d.open)-1]
 		case chars:
-			if d.escaped && strings.Contains(t.content, "&") {
+			if d.escaped && strings.IndexByte(t.content, '&') >= 0 {
 				d.scratch, err = appendMeaning(d.scratch[:0], t.content, inElement)
 			}
 		case cdata, remark:
@@ -109,7 +109,7 @@ func (d *decoder) reached(t target, m match) {
 
 // meaning returns the text that s stands for.
 func (d *decoder) meaning(s string, p place) (string, error) {
-	if p == inElement && !strings.Contains(s, "&") && !strings.Contains(s, "\r") || p != inElement && !strings.ContainsAny(s, string(p)) {
+	if p.index(s) == len(s) {
 		return s, nil
 	}
 	buf, err := appendMeaning(d.Arena.Reserve(len(s)), s, p)
