@@ -119,8 +119,7 @@ func benchmarkDecode(b *testing.B, s shape, l layout, size int) {
 	for r := rand.New(rand.NewPCG(1, 2)); len(chunks) < 32; {
 		chunks = append(chunks, padded(strings.TrimSuffix(s.chunk(r, size, map[layout]string{lines: "\n", array: "\n,"}[l]), "\n,")))
 	}
-	stream := streamOf(s.columns, s.options)
-	d, rows := decodingOf(b, stream, false).NewDecoder(needAll(len(stream.Schema))), 0
+	d, rows := decoderOf(b, streamOf(s.columns, s.options)), 0
 	b.SetBytes(int64(len(chunks[0])))
 	for i := 0; b.Loop(); i++ {
 		for data := chunks[i%len(chunks)]; len(data) > 0; {

@@ -48,7 +48,7 @@ func (d *decoder) newColumn(field vec.Field, need connector.Need) *column {
 		c.parser, c.quoted = text.NewParser(field.Type, options), c.parser
 	}
 	c.misfit = func(row int32, cause error) {
-		d.reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause))
+		d.Reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause))
 	}
 	switch t := field.Type; t.Kind {
 	case vec.String, vec.JSON:
@@ -136,7 +136,7 @@ func (c *column) doubtful(rows []int32) []int32 {
 
 // convert fills rows, none of which is NULL. It may be given a row again.
 func (c *column) convert(rows []int32) {
-	arena := &c.decoder.arena
+	arena := &c.decoder.Arena
 	if c.field.Type.Kind == vec.JSON {
 		for _, row := range c.having(rows, scan.String) {
 			c.Texts[row], c.Kinds[row] = c.Source(row), scan.Nested

@@ -2,15 +2,14 @@ package json
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/internal/decode"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
 	"github.com/eventflux-go/eventflux/vec"
 	"github.com/eventflux-go/eventflux/vec/text"
@@ -20,28 +19,26 @@ import (
 // turns those texts into values.
 type decoder struct {
 	*decoding
+	decode.Result
 	text     scan.Text
 	splitter splitter
 	walkers  []*scan.Walker // one, unless mapped paths overlap
 	queries  *queries       // nil if every path is plain
 	columns  []*column
 
-	out       connector.Decoded
-	rejected  []bool
-	sel, rows []int32
-	arena     vec.Arena
-	critic    jsontext.Decoder
+	rows   []int32
+	critic jsontext.Decoder
 }
 
 func (d *decoding) NewDecoder(needs []connector.Need) connector.Decoder {
 	dec := &decoder{decoding: d, walkers: []*scan.Walker{scan.NewWalker(d.maxDepth)}}
-	dec.out.Cols = make([]*vec.Vector, len(d.schema))
+	dec.Cols = make([]*vec.Vector, len(d.schema))
 	for i, field := range d.schema {
 		c := dec.newColumn(field, needs[i])
 		dec.columns = append(dec.columns, c)
 		dec.locate(c, d.paths[i])
 		if needs[i] != connector.NeedNever {
-			dec.out.Cols[i] = &c.values
+			dec.Cols[i] = &c.values
 		}
 	}
 	return dec
@@ -64,29 +61,21 @@ func (d *decoder) locate(c *column, p path) {
 }
 
 func (d *decoder) Decode(data []byte, l connector.Layout, limit int) *connector.Decoded {
-	out := &d.out
+	d.Begin(limit)
 	d.findRecords(data, l.(layout), limit)
-	out.Rows, out.Sel, out.Rejects = len(out.Spans), vec.All(len(out.Spans)), out.Rejects[:0]
-	d.rejected = vec.Resize(d.rejected, out.Rows)
-	clear(d.rejected)
-	d.arena.Reset()
-
 	for _, w := range d.walkers {
-		for _, row := range w.Walk(&d.text, out.Spans) {
-			d.reject(row, true, d.syntaxError(d.record(row)))
+		for _, row := range w.Walk(&d.text, d.Spans) {
+			d.Reject(row, true, d.syntaxError(d.record(row)))
 		}
 	}
-	d.deselect()
-	if d.queries != nil {
+	if d.Select(); d.queries != nil {
 		d.queries.evaluate(d)
 	}
 	d.rejectStrangers()
 	for _, c := range d.columns {
-		c.load(out.Rows, out.Sel)
+		c.load(d.Rows, d.Sel)
 	}
-	d.deselect()
-	slices.SortFunc(out.Rejects, func(a, b connector.Reject) int { return cmp.Compare(a.Row, b.Row) })
-	return out
+	return d.Finish()
 }
 
 func (d *decoder) Complete(sel []int32) {
@@ -98,55 +87,40 @@ func (d *decoder) Complete(sel []int32) {
 }
 
 func (d *decoder) findRecords(data []byte, l layout, limit int) {
-	out := &d.out
 	if l == lines {
-		out.Spans, out.Consumed, out.Lines = d.text.Lines(out.Spans[:0], data, limit)
+		d.Spans, d.Consumed, d.Lines = d.text.Lines(d.Spans, data, limit)
 		return
 	}
 	d.splitter = splitter{layout: l, record: record{open: d.splitter.open[:0], margin: -1}}
-	out.Spans, out.Consumed = d.splitter.split(out.Spans[:0], data, limit)
-	out.Lines = d.text.Load(data[:out.Consumed])
+	d.Spans, d.Consumed = d.splitter.split(d.Spans, data, limit)
+	d.Lines = d.text.Load(data[:d.Consumed])
 }
 
-func (d *decoder) record(row int32) string { return d.text.Slice(d.out.Spans[row]) }
-
-// reject keeps the first cause that is found for a row.
-func (d *decoder) reject(row int32, malformed bool, cause error) {
-	if !d.rejected[row] {
-		d.rejected[row] = true
-		d.out.Rejects = append(d.out.Rejects, connector.Reject{Row: row, Malformed: malformed, Cause: cause})
-	}
-}
-
-// deselect takes the rejected rows out of the selection.
-func (d *decoder) deselect() {
-	if out := &d.out; len(out.Sel)+len(out.Rejects) > out.Rows {
-		d.sel = vec.Where(d.sel, out.Sel, d.rejected, false)
-		out.Sel = d.sel
-	}
-}
+func (d *decoder) record(row int32) string { return d.text.Slice(d.Spans[row]) }
 
 // rejectStrangers rejects the records that have none of the columns.
 func (d *decoder) rejectStrangers() {
 	if len(d.columns) == 0 {
 		return
 	}
-	rows := d.out.Sel
+	rows := d.Sel
 	for _, c := range d.columns {
-		if _, missing := c.Survey(); !missing || len(rows) == 0 {
+		if _, missing := c.Survey(); !missing {
 			return
 		}
 		d.rows = c.Lacking(d.rows, rows, scan.Any)
-		rows = d.rows
+		if rows = d.rows; len(rows) == 0 {
+			return
+		}
 	}
 	for _, row := range rows {
 		if record := bytes.TrimLeft(vec.ViewBytes(d.record(row)), spaces); record[0] != '{' {
-			d.reject(row, false, fmt.Errorf("the record %s is not a JSON object", text.Quote(vec.View(record))))
+			d.Reject(row, false, fmt.Errorf("the record %s is not a JSON object", text.Quote(vec.View(record))))
 		} else {
-			d.reject(row, false, d.noColumns)
+			d.Reject(row, false, d.noColumns)
 		}
 	}
-	d.deselect()
+	d.Select()
 }
 
 var (

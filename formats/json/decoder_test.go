@@ -11,43 +11,45 @@ import (
 	"github.com/eventflux-go/eventflux/option"
 )
 
+func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+
 func TestDecode(t *testing.T) {
 	mode := func(m instantMode) option.Values { return option.Values{instantsKey: string(m)} }
 	at := func(path string) option.Values { return option.Values{"json.mapping.v": path} }
 	const items = `{"a b":[{"k":"x","n":9007199254740993},{"k":"<y>","n":2}]}`
 	for _, c := range []struct {
-		columns, record, want string // a want in brackets is part of the cause of a reject
+		columns, record, want string // after a !, want is part of the cause of a reject
 		options               option.Values
 	}{
 		{columns: "a INT, b INT, c INT, d INT", record: `{"a":"12","b":12.0,"c":1e3}`, want: "12|12|1000|NULL"},
-		{columns: "qty INT", record: `{"qty":12.5}`, want: `[column 'qty': "12.5" is not a valid INT]`},
-		{columns: "id BIGINT", record: `{"id":9223372036854775808}`, want: "[out of range]"},
+		{columns: "qty INT", record: `{"qty":12.5}`, want: `!column 'qty': "12.5" is not a valid INT`},
+		{columns: "id BIGINT", record: `{"id":9223372036854775808}`, want: "!out of range"},
 		{columns: "a INT, b INT, c INT", record: `{"A":1,"a":2,"b":3,"B":4,"C":5}`, want: "2|3|5"},
 		{columns: "a INT", record: `{"a":"wrong","a":2}`, want: "2"},
-		{columns: "a INT!, b INT", record: `{"b":1}`, want: "[column 'a': it is NOT NULL, but the record lacks it]"},
-		{columns: "a INT!", record: `{"a":null}`, want: "[has null]"},
-		{columns: "a INT, b INT", record: `{"c":1}`, want: "[none of the columns (a, b)]"},
-		{columns: "a INT", record: `"a"`, want: "[not a JSON object]"},
+		{columns: "a INT!, b INT", record: `{"b":1}`, want: "!column 'a': it is NOT NULL, but the record lacks it"},
+		{columns: "a INT!", record: `{"a":null}`, want: "!has null"},
+		{columns: "a INT, b INT", record: `{"c":1}`, want: "!none of the columns (a, b)"},
+		{columns: "a INT", record: `"a"`, want: "!not a JSON object"},
 		{columns: "s STRING, j JSON", record: `{"s":{"a": [1]},"j":"\n"}`, want: `{"a": [1]}|"\n"`},
 		{columns: "a DOUBLE, b DOUBLE", record: `{"a":1.234,"b":"1.234,5"}`, want: "1.234|1234.5",
 			options: option.Values{"json.decimal-mark": ","}},
-		{columns: "y BYTES", record: `{"y":1234}`, want: "[not a string]"},
-		{columns: "a INT", record: `{"a":1,"x":"\ud800!"}`, want: "[invalid JSON at byte 13]"},
-		{columns: "a INT", record: `{"a":1,"x":"`, want: "[cut short]"},
-		{columns: "a INT", record: `{"a":1}{"a":2}`, want: "[more text follows]"},
-		{columns: "a INT", record: `{"a":1,"x":[[[[[[[]]]]]]]}`, want: "1"},
-		{columns: "a INT", record: `{"a":1,"x":[[[[[[[[]]]]]]]]}`, want: "[more than 8 levels]"},
+		{columns: "y BYTES", record: `{"y":1234}`, want: "!not a string"},
+		{columns: "a INT", record: `{"a":1,"x":"\ud800!"}`, want: "!invalid JSON at byte 13"},
+		{columns: "a INT", record: `{"a":1,"x":"`, want: "!cut short"},
+		{columns: "a INT", record: `{"a":1}{"a":2}`, want: "!more text follows"},
+		{columns: "a INT", record: `{"a":1,"x":` + nested(testDepth-1) + "}", want: "1"},
+		{columns: "a INT", record: `{"a":1,"x":` + nested(testDepth) + "}", want: "!more than 16 levels"},
 
-		{columns: "t TIMESTAMP", record: `{"t":1772359299000}`, want: "['json.timestamp-unit']"},
+		{columns: "t TIMESTAMP", record: `{"t":1772359299000}`, want: "!'json.timestamp-unit'"},
 		{columns: "t TIMESTAMP", record: `{"t":-1000}`, want: "1969-12-31T23:59:59",
 			options: option.Values{"json.timestamp-unit": "ms"}},
 		{columns: "t BIGINT", record: `{"t":"02\/01\/1970"}`, want: "86400000",
 			options: option.Values{"json.date-format": "dd/MM/yyyy"}},
 		{columns: "z TIMESTAMPTZ", record: `{"z":"2026-01-01 02:00:00"}`, want: "2026-01-01T02:00:00Z"},
 		{columns: "z TIMESTAMPTZ", record: `{"z":"2026-01-01 02:00:00"}`, want: "2026-01-01T02:00:00Z", options: mode(utcWithoutSuffix)},
-		{columns: "z TIMESTAMPTZ", record: `{"z":"2026-01-01 02:00:00"}`, want: "[has no zone]", options: mode(milli)},
+		{columns: "z TIMESTAMPTZ", record: `{"z":"2026-01-01 02:00:00"}`, want: "!has no zone", options: mode(milli)},
 		{columns: "z TIMESTAMPTZ", record: `{"z":"2026-01-01T02:00:00-01:00"}`, want: "2026-01-01T03:00:00Z", options: mode(utcString)},
-		{columns: "z TIMESTAMPTZ", record: `{"z":1}`, want: "[" + instantsKey + "]", options: mode(utcString)},
+		{columns: "z TIMESTAMPTZ", record: `{"z":1}`, want: "!" + instantsKey, options: mode(utcString)},
 		{columns: "z TIMESTAMPTZ", record: `{"z":31536000000}`, want: "1971-01-01T00:00:00Z", options: mode(milli)},
 		{columns: "z TIMESTAMPTZ", record: `{"z":1}`, want: "1970-01-01T00:00:00.000001Z", options: mode(micro)},
 		{columns: "y TIMESTAMPTZ, z TIMESTAMPTZ", record: `{"y":1699727409,"z":1699727409000000000}`,
@@ -58,17 +60,10 @@ func TestDecode(t *testing.T) {
 		{columns: "v STRING", record: items, want: "<y>", options: at("$['a b'][-1].k")},
 		{columns: "v STRING", record: items, want: `["x","<y>"]`, options: at("$..k")},
 		{columns: "v JSON", record: items, want: `[2]`, options: at("$['a b'][1:].n")},
-		{columns: "v INT", record: `{"V":1,"v":{}}`, want: "[mapped paths]", options: at("$.v.w")},
-		{columns: "v INT", record: `{"v":1,}`, want: "[invalid JSON]", options: at("$..v")},
+		{columns: "v INT", record: `{"V":1,"v":{}}`, want: "!mapped paths", options: at("$.v.w")},
+		{columns: "v INT", record: `{"v":1,}`, want: "!invalid JSON", options: at("$..v")},
 	} {
-		got := read(t, decodingOf(t, streamOf(c.columns, c.options), false), c.record, 100, 1000)[0]
-		right := got.values == c.want
-		if got.cause != nil && c.want[0] == '[' {
-			right = strings.Contains(got.cause.Error(), c.want[1:len(c.want)-1])
-		}
-		if !right {
-			t.Errorf("%s %v: got %v, want %s", c.columns, c.options, got, c.want)
-		}
+		sourceOf(c.columns, c.options).Expect(t, c.record, c.want)
 	}
 }
 
@@ -88,7 +83,7 @@ func TestEverChangingKeysAllocateNothing(t *testing.T) {
 		fmt.Fprintf(&input, `{"key%d":[%[1]d],"s":"a\n%[1]d","N":%[1]d}`+"\n", i)
 	}
 	data := padded(input.String())
-	d := decodingOf(t, streamOf("n INT, s STRING", nil), false).NewDecoder(needAll(2))
+	d := decoderOf(t, streamOf("n INT, s STRING", nil))
 	var out *connector.Decoded
 	decode := func() { out = d.Decode(data, lines, 2048) }
 	for range 5 {
@@ -107,8 +102,10 @@ func TestMapsAndLongArraysAreStillValidated(t *testing.T) {
 	for i := range 300 {
 		fmt.Fprintf(&input, `{"map":{"k%d":{"n":0}},"list":[%s1%s],"n":%[1]d}`+"\n", i, strings.Repeat("0,", 40), ","[:i%2])
 	}
-	for i, got := range read(t, decodingOf(t, streamOf("n INT", nil), false), input.String(), 1004, 1<<20) {
-		if want := []string{fmt.Sprint(i), "malformed"}[i%2]; got.values != want {
+	source := sourceOf("n INT", nil)
+	source.Limit = 5
+	for i, got := range read(t, source, input.String()) {
+		if want := []string{fmt.Sprint(i), "malformed"}[i%2]; got.Row != want {
 			t.Fatalf("got %v, want %s", got, want)
 		}
 	}

@@ -16,8 +16,7 @@ import (
 // batchOf decodes lines of JSON.
 func batchOf(t testing.TB, columns, input string) *vec.Batch {
 	t.Helper()
-	stream := streamOf(columns, nil)
-	out := decodingOf(t, stream, false).NewDecoder(needAll(len(stream.Schema))).Decode(padded(input), lines, 2048)
+	out := decoderOf(t, streamOf(columns, nil)).Decode(padded(input), lines, 2048)
 	if len(out.Rejects) > 0 {
 		t.Fatal(out.Rejects[0].Cause)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/eventflux-go/eventflux/formats/internal/formattest"
 )
 
 func TestLayouts(t *testing.T) {
@@ -41,10 +43,12 @@ func TestLayouts(t *testing.T) {
 		{name: "message of one line", input: `{"n":1}`, want: "1", message: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			d := decodingOf(t, streamOf("n INT", nil), c.message)
-			for piece := 1; piece <= len(c.input)+1; piece++ {
-				if got := read(t, d, c.input, piece, 200); valuesOf(got) != c.want {
-					t.Fatalf("in pieces of %d: got %v, want %s", piece, got, c.want)
+			source := sourceOf("n INT", nil)
+			source.Messages, source.MaxRecord = c.message, 200
+			for source.Piece = range len(c.input) + 1 {
+				source.Limit = source.Piece % 3
+				if got := read(t, source, c.input); formattest.Rows(got) != strings.ReplaceAll(c.want, " ", "; ") {
+					t.Fatalf("in pieces of %d: got %q, want %s", source.Piece, got, c.want)
 				}
 			}
 		})
@@ -53,7 +57,7 @@ func TestLayouts(t *testing.T) {
 
 func TestALoneRecordDoesNotWait(t *testing.T) {
 	for _, input := range []string{"{\"n\":1}\n", `[{"n":1}`, "{\n\"n\":1\n}"} {
-		l, preamble, err := decodingOf(t, streamOf("n INT", nil), false).Sniff([]byte(input), false)
+		l, preamble, err := decodingOf(t, streamOf("n INT", nil)).Sniff([]byte(input), false)
 		if err != nil || preamble+l.NewFramer().Frame([]byte(input[preamble:])) != len(input) {
 			t.Errorf("%q is not framed at once (%v)", input, err)
 		}
@@ -61,9 +65,11 @@ func TestALoneRecordDoesNotWait(t *testing.T) {
 }
 
 func checkCutsDoNotMatter(t *testing.T, input string, piece int) {
-	d := decodingOf(t, streamOf("n INT", nil), false)
-	whole, cut := read(t, d, input, 1<<20, 1<<20), read(t, d, input, piece, 1<<20)
-	if !slices.EqualFunc(whole, cut, func(a, b outcome) bool { return a.raw == b.raw && a.values == b.values }) {
+	source := sourceOf("n INT", nil)
+	whole := read(t, source, input)
+	source.Piece, source.Limit = piece, piece%3
+	cut := read(t, source, input)
+	if !slices.EqualFunc(whole, cut, func(a, b formattest.Outcome) bool { return a.Raw == b.Raw && a.Row == b.Row }) {
 		t.Fatalf("%q\nwhole: %v\nin pieces of %d: %v", input, whole, piece, cut)
 	}
 }

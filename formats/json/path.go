@@ -3,8 +3,7 @@ package json
 import (
 	"bytes"
 	stdjson "encoding/json"
-	"errors"
-	"maps"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/theory/jsonpath/spec"
 
 	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/internal/decode"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -29,38 +29,20 @@ const maxPlainIndex = 255
 
 // columnPaths returns the path of each column: its mapping if there are any, and else its name.
 func columnPaths(stream connector.Stream) ([]path, error) {
-	paths, given := make([]path, len(stream.Schema)), mapping.Get(stream.Options)
-	if len(given) == 0 {
-		for i, field := range stream.Schema {
-			paths[i] = path{steps: []scan.Step{{Key: field.Name}}, anyCase: true}
+	paths, err := decode.Mapping(mapping, stream, parsePath)
+	if paths == nil {
+		for _, field := range stream.Schema {
+			paths = append(paths, path{steps: []scan.Step{{Key: field.Name}}, anyCase: true})
 		}
-		return paths, nil
 	}
-	var mistakes []error
-	names, unmapped := slices.Sorted(maps.Keys(given)), stream.Schema.Names()
-	for _, name := range names {
-		i := stream.Schema.Index(name)
-		if i < 0 {
-			mistakes = append(mistakes, mapping.Errorf(name, "stream '%s' has no column '%s'", stream.Name, name))
-			continue
-		}
-		var err error
-		if paths[i], err = parsePath(given[name]); err != nil {
-			mistakes = append(mistakes, mapping.Errorf(name, "invalid JSON path '%s': %w", given[name], err))
-		}
-		unmapped[i] = ""
-	}
-	if unmapped = slices.DeleteFunc(unmapped, func(name string) bool { return name == "" }); len(unmapped) > 0 {
-		mistakes = append(mistakes, mapping.Errorf(names[0],
-			"Cannot mix auto-mapping with explicit mappings: add a mapping for %s", strings.Join(unmapped, ", ")))
-	}
-	return paths, errors.Join(mistakes...)
+	return paths, err
 }
 
 func parsePath(source string) (path, error) {
 	query, err := jsonpath.Parse(strings.TrimSpace(source))
 	if err != nil {
-		return path{}, errors.New(strings.TrimPrefix(err.Error(), "jsonpath: ") + "; write it as $.a.b[0] or $['a b']")
+		return path{}, fmt.Errorf("invalid JSON path '%s': %s; write it as $.a.b[0] or $['a b']",
+			source, strings.TrimPrefix(err.Error(), "jsonpath: "))
 	}
 	if query.Query().Singular() == nil {
 		return path{query: query}, nil
@@ -107,16 +89,17 @@ func (q *queries) evaluate(d *decoder) {
 	q.results.Reset()
 	out := stdjson.NewEncoder(&q.results)
 	out.SetEscapeHTML(false)
-	for row, rejected := range d.rejected {
+	for row := range int32(d.Rows) {
 		var document any
-		in := stdjson.NewDecoder(strings.NewReader(d.record(int32(row))))
+		in := stdjson.NewDecoder(strings.NewReader(d.record(row)))
 		in.UseNumber()
-		if rejected || in.Decode(&document) != nil || out.Encode(q.find(document)) != nil {
+		_, valid := slices.BinarySearch(d.Sel, row)
+		if !valid || in.Decode(&document) != nil || out.Encode(q.find(document)) != nil {
 			q.results.WriteString("{}\n")
 		}
 	}
 	q.results.Grow(connector.Padding)
-	q.spans, _, _ = q.text.Lines(q.spans[:0], q.results.Bytes(), len(d.rejected))
+	q.spans, _, _ = q.text.Lines(q.spans[:0], q.results.Bytes(), d.Rows)
 	q.walker.Walk(&q.text, q.spans)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/internal/formattest"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
 	"github.com/eventflux-go/eventflux/option"
 	"github.com/eventflux-go/eventflux/vec"
@@ -63,7 +64,7 @@ func follow(value string, p path) string {
 }
 
 // reference decodes one record in the most obvious way.
-func reference(d *decoding, needs []connector.Need, record string) string {
+func reference(d *decoding, need connector.Need, record string) string {
 	if !wellFormed(record) {
 		return "malformed"
 	}
@@ -82,12 +83,14 @@ func reference(d *decoding, needs []connector.Need, record string) string {
 		case field.Type.Kind == vec.Bytes:
 			fits = false
 		}
+		shown := formattest.Null
 		if !v.HasNulls() {
 			parser := text.NewParser(field.Type, text.Options{Format: "json"})
 			parser.Parse(v, []string{value}, vec.All(1), new(vec.Arena), func(int32, error) { fits = false })
+			shown = string(text.NewPrinter(v.Type, text.ISO).Append(nil, v, 0))
 		}
-		if needs[i] != connector.NeedNever {
-			values = append(values, show(v, 0))
+		if need != connector.NeedNever {
+			values = append(values, shown)
 		}
 	}
 	if !found || !fits {
@@ -106,35 +109,30 @@ var referenceStreams = []connector.Stream{
 	streamOf("whole JSON, first STRING", option.Values{"json.mapping.whole": "$", "json.mapping.first": "$[0].a"}),
 }
 
-// checkAgainstReference gives one decoder the input twice, so that it also uses what it has learnt.
-func checkAgainstReference(t *testing.T, r *rand.Rand, input string, l layout) {
-	d := decodingOf(t, pick(r, referenceStreams...), false).(*decoding)
-	needs := make([]connector.Need, len(d.schema))
-	for i := range needs {
-		needs[i] = connector.Need(r.IntN(3))
+// checkAgainstReference reads the records twice, so that the decoder also uses what it has learnt.
+func checkAgainstReference(t *testing.T, r *rand.Rand, records string, l layout) {
+	source := formattest.Source{
+		Format: Format, Stream: pick(r, referenceStreams...),
+		Need: connector.Need(r.IntN(3)), Limit: r.IntN(200), Piece: r.IntN(2) * r.IntN(5000),
 	}
-	decoder := d.NewDecoder(needs)
-	for range 2 {
-		var records []string
-		for _, got := range decodeAll(t, decoder, padded(input), l, 1+r.IntN(200)) {
-			if want := reference(d, needs, got.raw); got.values != want {
-				t.Fatalf("%v, needs %v: got %v, want %s", d.schema, needs, got, want)
-			}
-			records = append(records, got.raw)
+	input := [...]string{lines: "{}\n", objects: "{\n}\n", array: "[\n"}[l] + records + "\n" + records
+	d := decodingOf(t, source.Stream).(*decoding)
+	var raws, nonBlank []string
+	for _, got := range read(t, source, input) {
+		if want := reference(d, source.Need, got.Raw); got.Row != want {
+			t.Fatalf("%+v: got %q, want %s", source, got, want)
 		}
-		var want []string
-		for line := range strings.SplitSeq(input, "\n") {
-			if strings.Trim(line, spaces) != "" {
-				want = append(want, strings.TrimSuffix(line, "\r"))
-			}
+		raws = append(raws, got.Raw)
+	}
+	for line := range strings.SplitSeq(input, "\n") {
+		if strings.Trim(line, spaces) != "" {
+			nonBlank = append(nonBlank, strings.TrimSuffix(line, "\r"))
 		}
-		if l == lines && !slices.Equal(records, want) {
-			t.Fatalf("got the records %q, want %q", records, want)
-		}
+	}
+	if l == lines && !slices.Equal(raws, nonBlank) {
+		t.Fatalf("got the records %q, want %q", raws, nonBlank)
 	}
 }
-
-func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 // producer writes random records. With few keys and little variety, most of them take learnt edges.
 type producer struct {
@@ -155,7 +153,8 @@ func newProducer(r *rand.Rand, lineEnd string) producer {
 			"9223372036854775808", "12.0", "-0.5", "9999.999", "1.2345678901234567", "1e3", "1E-2", "1e999", "true", "false",
 			"null", `""`, `"12"`, `"1\u0032"`, `"aGk="`, `"2026-03-01 10:00:00.5"`, `"a\/b"`, `"\"\\\n"`, `"\ud83d\ude00"`,
 			"\"\x7f\"", `"é\t花子 and more than a word\u00e9"`, `"`+strings.Repeat("y", 50+r.IntN(100))+`"`,
-			`"`+strings.Repeat("z", r.IntN(70))+`\/花"`, "[[[[[[[]]]]]]]"),
+			`"`+strings.Repeat("z", r.IntN(70))+`\/花"`, nested(testDepth-1), `"`+strings.Repeat("w", r.IntN(900))+`"`,
+			"-"+strings.Repeat("1", 1+r.IntN(40)), "0."+strings.Repeat("3", 1+r.IntN(40))),
 		some("", "", "", "", " ", "\t\r", lineEnd),
 	}
 }
