@@ -3,6 +3,7 @@ package vfs
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -34,4 +35,19 @@ func ReplaceFile(fsys FS, name string, data []byte) error {
 		return err
 	}
 	return fsys.SyncDir(filepath.Dir(name))
+}
+
+// MakeDirs durably creates a folder, and any missing ones above it.
+func MakeDirs(fsys FS, name string, perm fs.FileMode) error {
+	parent := filepath.Dir(name)
+	if _, err := fsys.Stat(name); !errors.Is(err, fs.ErrNotExist) || parent == name {
+		return err
+	}
+	if err := MakeDirs(fsys, parent, perm); err != nil {
+		return err
+	}
+	if err := fsys.MkdirAll(name, perm); err != nil {
+		return err
+	}
+	return fsys.SyncDir(parent)
 }

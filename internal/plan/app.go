@@ -74,6 +74,8 @@ type Source struct {
 	Needs []connector.Need
 	// Timed says that some operator depends on the watermark, or on how the source interleaves with another.
 	Timed bool
+	// Meets has the other timed sources whose rows come together with this one's.
+	Meets map[*Stream]bool
 }
 
 // Query is a standing query.

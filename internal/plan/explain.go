@@ -129,13 +129,14 @@ func aggregateBound(a *Aggregate) string {
 }
 
 func explainNode(out *strings.Builder, n Node, depth int) {
-	fmt.Fprintf(out, "%s%s\n", strings.Repeat("  ", depth), describe(n))
+	fmt.Fprintf(out, "%s%s\n", strings.Repeat("  ", depth), Describe(n))
 	for _, input := range n.Inputs() {
 		explainNode(out, *input, depth+1)
 	}
 }
 
-func describe(n Node) string {
+// Describe says in one line what a node does.
+func Describe(n Node) string {
 	switch n := n.(type) {
 	case *Scan:
 		line := fmt.Sprintf("scan %s (%s)", n.Stream.Name, strings.Join(n.Schema().Names(), ", "))

@@ -28,6 +28,22 @@ func StateNames(app *App) map[Node]string {
 	return names
 }
 
+// QueryNames returns a name for each query that lasts while the query is mended: its target, and its
+// number if several queries write to that from the same stream.
+func QueryNames(app *App) map[*Query]string {
+	names := map[*Query]string{}
+	for _, s := range app.Streams {
+		uses := map[*Stream]int{}
+		for _, q := range s.Readers {
+			names[q] = q.Target.Name
+			if uses[q.Target]++; uses[q.Target] > 1 {
+				names[q] += fmt.Sprintf("#%d", uses[q.Target])
+			}
+		}
+	}
+	return names
+}
+
 // meaning describes a relation in a way that rewriting its plan does not change.
 type meaning struct {
 	rows    []string // where they come from, and each condition that they pass

@@ -30,6 +30,26 @@ func planSources(app *App) {
 			s.Source.Needs = storedNeeds(s, streamNeeds(s, scans[s]))
 		}
 	}
+	findMeetings(app)
+}
+
+func findMeetings(app *App) {
+	reaching := map[*Stream][]*Stream{} // the timed sources whose rows get to each stream
+	for _, s := range app.Streams {
+		if s.Source != nil && s.Source.Timed {
+			s.Source.Meets, reaching[s] = map[*Stream]bool{}, append(reaching[s], s)
+		}
+		for _, source := range reaching[s] {
+			for _, other := range reaching[s] {
+				source.Source.Meets[other] = true
+			}
+			for _, q := range s.Readers {
+				if !slices.Contains(reaching[q.Target], source) {
+					reaching[q.Target] = append(reaching[q.Target], source)
+				}
+			}
+		}
+	}
 }
 
 func streamNeeds(s *Stream, scans []*Scan) []connector.Need {

@@ -2,6 +2,8 @@ package state
 
 import (
 	"cmp"
+	"encoding/base64"
+	"encoding/binary"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/vfs"
@@ -12,9 +14,31 @@ type Image []SegmentImage
 
 // SegmentImage is one array of pages.
 type SegmentImage struct {
-	Scope, Name string
-	Numbers     Numbers
-	Pages       []PageImage
+	Scope   string     `json:"scope"`
+	Name    string     `json:"name"`
+	Numbers Numbers    `json:"numbers"`
+	Pages   PageImages `json:"pages,omitempty"`
+}
+
+// PageImages is stored as base64 of little-endian numbers, since there are 130,000 to the gigabyte.
+type PageImages []PageImage
+
+// MarshalText implements [encoding.TextMarshaler].
+func (pages PageImages) MarshalText() ([]byte, error) {
+	var packed []byte
+	for _, p := range pages {
+		packed = binary.LittleEndian.AppendUint64(packed, uint64(p.Sum)<<32|uint64(p.Slot))
+	}
+	return base64.StdEncoding.AppendEncode(nil, packed), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (pages *PageImages) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	for ; len(packed) >= 8; packed = packed[8:] {
+		*pages = append(*pages, PageImage{binary.LittleEndian.Uint32(packed), binary.LittleEndian.Uint32(packed[4:])})
+	}
+	return err
 }
 
 // PageImage locates a page, and holds its CRC-32C.

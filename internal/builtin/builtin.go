@@ -1,0 +1,33 @@
+// Package builtin lists the extensions that the eventflux command has.
+package builtin
+
+import (
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/connectors/database"
+	"github.com/eventflux-go/eventflux/connectors/file"
+	"github.com/eventflux-go/eventflux/connectors/http"
+	"github.com/eventflux-go/eventflux/connectors/kafka"
+	"github.com/eventflux-go/eventflux/connectors/log"
+	"github.com/eventflux-go/eventflux/connectors/stdio"
+	"github.com/eventflux-go/eventflux/connectors/timer"
+	"github.com/eventflux-go/eventflux/formats/avro"
+	"github.com/eventflux-go/eventflux/formats/bytes"
+	"github.com/eventflux-go/eventflux/formats/csv"
+	"github.com/eventflux-go/eventflux/formats/json"
+	"github.com/eventflux-go/eventflux/formats/parquet"
+	"github.com/eventflux-go/eventflux/formats/protobuf"
+	"github.com/eventflux-go/eventflux/formats/text"
+	"github.com/eventflux-go/eventflux/formats/xml"
+)
+
+// Registry returns all built-in connectors and formats.
+func Registry() *connector.Registry {
+	return &connector.Registry{
+		Sources: []*connector.Source{file.Source, stdio.Source, http.Source, kafka.Source, timer.Source},
+		Sinks:   []*connector.Sink{file.Sink, stdio.Sink, http.Sink, kafka.Sink, log.Sink},
+		Tables:  database.Tables,
+		Formats: []*connector.Format{
+			json.Format, csv.Format, xml.Format, bytes.Format, text.Format, avro.Format, protobuf.Format, parquet.Format,
+		},
+	}
+}

@@ -1,0 +1,99 @@
+// Package checkpoint keeps an app's state folder: its lock, its page file, and the manifest that makes a
+// checkpoint of them.
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/errstore"
+	"github.com/eventflux-go/eventflux/internal/state"
+)
+
+// Manifest is one cut through an app, between two steps. Streams are named in lower case.
+type Manifest struct {
+	Number int64 `json:"number"`
+	// Resumable says that the next run goes on from here. Else it starts afresh.
+	Resumable bool `json:"resumable"`
+	// Finished is a digest of the app and its input, if all of that was read and delivered and it is known
+	// what the input was.
+	Finished string `json:"finished,omitempty"`
+
+	ScriptDone bool  `json:"scriptDone"`
+	Seq        int64 `json:"seq"`
+	// Now is the clock, in microseconds.
+	Now int64 `json:"now"`
+
+	Sources map[string]map[string]Progress `json:"sources"` // by stream, then partition
+	Sinks   map[string]Sink                `json:"sinks"`
+	// Earlier has the last positions of earlier runs' sinks, newest first.
+	Earlier []Sink `json:"earlier,omitempty"`
+
+	Errors errstore.Position `json:"errors"`
+	// Rejected has the records that sinks refused, and whose strategy has yet to be applied.
+	Rejected []Rejected `json:"rejected,omitempty"`
+
+	// Operators describes each stateful operator, by the name of its scope in State.
+	Operators map[string]string `json:"operators,omitempty"`
+	State     state.Image       `json:"state,omitempty"`
+}
+
+// Progress is how far a partition has been read: Skip records past Position, which is on Line.
+type Progress struct {
+	Position  connector.Position `json:"position,omitempty"`
+	Skip      int                `json:"skip,omitempty"`
+	Line      int64              `json:"line,omitempty"`
+	Watermark int64              `json:"watermark"`
+	Done      bool               `json:"done,omitempty"`
+}
+
+// Sink is how far a sink has come.
+type Sink struct {
+	Extension string             `json:"extension"`
+	Position  connector.Position `json:"position,omitempty"`
+}
+
+// Rejected is a record that a sink refused.
+type Rejected struct {
+	Stream   string `json:"stream"`
+	Record   []byte `json:"record"`
+	Attempts int    `json:"attempts"`
+	Cause    string `json:"cause"`
+}
+
+// A manifest is stored as one line with the format's version and the CRC-32C of the rest, and then JSON.
+// The version also covers the layout of pages, and the names of state.
+const (
+	version   = 1
+	firstLine = "eventflux checkpoint %d %08x\n"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (m *Manifest) encode() ([]byte, error) {
+	body, err := json.Marshal(m)
+	return append(fmt.Appendf(nil, firstLine, version, crc32.Checksum(body, castagnoli)), body...), err
+}
+
+var errDamaged = errors.New("it is damaged; restore the state folder from a copy, or remove it to start afresh")
+
+func decode(data []byte) (*Manifest, error) {
+	var written int
+	var sum uint32
+	if _, err := fmt.Fscanf(bytes.NewReader(data), firstLine, &written, &sum); err != nil {
+		return nil, errDamaged
+	}
+	if written != version {
+		return nil, fmt.Errorf("it has format %d, and this version of eventflux reads format %d", written, version)
+	}
+	_, body, _ := bytes.Cut(data, []byte("\n"))
+	if crc32.Checksum(body, castagnoli) != sum {
+		return nil, errDamaged
+	}
+	m := &Manifest{}
+	return m, json.Unmarshal(body, m)
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/eventflux-go/eventflux/clock"
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/app"
+	"github.com/eventflux-go/eventflux/internal/builtin"
+	"github.com/eventflux-go/eventflux/internal/config"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/vfs"
+)
+
+// appFlags name an app and its configuration. Every command that reads an app embeds them.
+type appFlags struct {
+	Files      []string `arg:"" name:"file" help:"The app's SQL files."`
+	Config     []string `short:"c" sep:"none" placeholder:"FILE" help:"A TOML or YAML configuration file. Repeat it for more; later ones win."`
+	ConfigDir  string   `placeholder:"DIR" help:"A folder of configuration files, such as a mounted ConfigMap."`
+	KeyFile    string   `placeholder:"FILE" help:"The key of encrypted configuration."`
+	Production bool     `help:"Refuse secrets that are written out in the app's files."`
+	StateDir   string   `placeholder:"DIR" help:"Where state and failed rows are kept (default: .eventflux/<app name>)."`
+	Clock      string   `placeholder:"wall|virtual" help:"The virtual clock moves only by ADVANCE CLOCK."`
+}
+
+// settings are the [application] keys that flags give. They beat every other layer.
+type settings map[string]string
+
+// set leaves out a flag that was not given.
+func (s settings) set(key string, value any) {
+	if value != "" && value != false {
+		s[key] = fmt.Sprint(value)
+	}
+}
+
+// compile reads and checks the app, with any further settings that the command has.
+func (f *appFlags) compile(ctx context.Context, given settings) (*app.App, error) {
+	if given == nil {
+		given = settings{}
+	}
+	given.set("production", f.Production)
+	given.set("state-dir", f.StateDir)
+	given.set("clock", f.Clock)
+	inputs := config.Inputs{Files: f.Config, Dir: f.ConfigDir, KeyFile: f.KeyFile, Environ: os.Environ(), Flags: given, FS: vfs.OS{}}
+	return app.Compile(ctx, f.Files, inputs, builtin.Registry())
+}
+
+// environment returns the real world, with a log on the console.
+func environment(out *console) connector.Env {
+	return connector.Env{FS: vfs.OS{}, Clock: clock.Wall{}, Log: slog.New(logHandler{console: out}), Stdin: os.Stdin, Stdout: os.Stdout}
+}
+
+// redacted hides an app's secrets in the text of an error.
+type redacted struct {
+	error
+	config *config.Config
+}
+
+func redact(a *app.App, err error) error {
+	if err == nil {
+		return nil
+	}
+	return redacted{err, a.Config}
+}
+
+func (r redacted) Error() string { return r.config.Redact(r.error.Error()) }
+func (r redacted) Unwrap() error { return r.error }
+
+type explainCommand struct {
+	appFlags `embed:""`
+}
+
+func (c *explainCommand) Run(ctx context.Context) error {
+	a, err := c.compile(ctx, nil)
+	if err == nil {
+		_, err = fmt.Print(plan.Explain(a.App))
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+// Package cli is the eventflux command. Data goes to standard output, and all else to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/eventflux-go/eventflux/internal/diag"
+	"github.com/eventflux-go/eventflux/internal/engine"
+)
+
+type commands struct {
+	Run     runCommand     `cmd:"" help:"Run SQL files as one app, until its input ends or a signal comes."`
+	Explain explainCommand `cmd:"" help:"Show an app's plan, and what bounds the state of each query."`
+	Version versionCommand `cmd:"" help:"Show the version."`
+}
+
+// The exit statuses.
+const (
+	exitDone     = 0
+	exitFailed   = 1 // while connecting or running
+	exitInvalid  = 2 // usage, SQL or configuration
+	exitKeptRows = 3
+)
+
+// errKeptRows ends a run that finished, but put rows in the error store. Its account has said so.
+var errKeptRows = errors.New("rows were kept in the error store")
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+func Main() int {
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer restoreSignals()
+	context.AfterFunc(ctx, restoreSignals) // so that a second signal ends the process at once
+
+	parser := kong.Must(&commands{},
+		kong.Name("eventflux"),
+		kong.Description("EventFlux runs streaming SQL over files, pipes and HTTP."),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		return report(usageError{err})
+	}
+	return report(command.Run())
+}
+
+// report says what went wrong, if anything did, and returns the exit status for it.
+func report(err error) int {
+	if problems, ok := errors.AsType[*diag.List](err); ok {
+		fmt.Fprintln(os.Stderr, problems)
+		return exitInvalid
+	}
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errKeptRows):
+		return exitKeptRows
+	}
+	fmt.Fprintln(os.Stderr, "error:", printable(err.Error()))
+	if errors.As(err, new(usageError)) || errors.As(err, new(*engine.LostState)) {
+		return exitInvalid
+	}
+	return exitFailed
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	version := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		version = info.Main.Version
+	}
+	_, err := fmt.Println("eventflux", version)
+	return err
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/pprof"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/eventflux-go/eventflux/internal/app"
+	"github.com/eventflux-go/eventflux/internal/engine"
+)
+
+type runCommand struct {
+	appFlags `embed:""`
+
+	Print              []string `placeholder:"STREAM" help:"Print a stream's rows as JSON lines. Repeat it for more."`
+	Fresh              bool     `help:"Start from the beginning, whatever state is saved."`
+	DropState          bool     `help:"Resume even though saved state no longer belongs to any query, and drop that state."`
+	Workers            string   `placeholder:"N" help:"How many cores to use (default: all)."`
+	CheckpointInterval string   `placeholder:"DURATION" help:"How often to save progress (default: 1s)."`
+	Memory             string   `placeholder:"SIZE" help:"Memory to stay within; state beyond it goes to disk (default: half of what there is)."`
+	CPUProfile         string   `name:"cpu-profile" placeholder:"FILE" help:"Write a profile for go tool pprof."`
+}
+
+func (c *runCommand) Run(ctx context.Context) (err error) {
+	given := settings{}
+	given.set("print", strings.Join(c.Print, ","))
+	given.set("fresh", c.Fresh)
+	given.set("workers", c.Workers)
+	given.set("checkpoint-interval", c.CheckpointInterval)
+	given.set("memory", c.Memory)
+	a, err := c.compile(ctx, given)
+	if err != nil {
+		return err
+	}
+	if c.CPUProfile == "" {
+		return c.run(ctx, a)
+	}
+
+	profile, err := os.Create(c.CPUProfile)
+	if err != nil {
+		return err
+	}
+	if err = pprof.StartCPUProfile(profile); err == nil {
+		err = c.run(ctx, a)
+		pprof.StopCPUProfile()
+	}
+	return errors.Join(err, profile.Close())
+}
+
+func (c *runCommand) run(ctx context.Context, a *app.App) error {
+	out := newConsole(a.Config.Redact)
+	run := a.Engine(engine.Options{Env: environment(out), DropState: c.DropState})
+	started := time.Now()
+	stopProgress := out.showProgress(a, &run.Account)
+	outcome, err := run.Run(ctx)
+	stopProgress()
+	if errors.Is(err, engine.ErrRepeat) {
+		out.println("nothing to do: " + err.Error())
+		return nil
+	} else if err != nil {
+		return redact(a, err)
+	}
+
+	out.println(closingAccount(&run.Account, outcome, time.Since(started)))
+	if run.Account.Kept.Load() == 0 {
+		return nil
+	}
+	out.println(fmt.Sprintf("the kept rows are in %s; `eventflux errors list %s` shows them", a.Config.App.StateDir, strings.Join(c.Files, " ")))
+	if outcome.Finished {
+		return errKeptRows
+	}
+	return nil
+}
+
+func closingAccount(account *engine.Account, outcome engine.Outcome, took time.Duration) string {
+	how := "stopped after"
+	if outcome.Finished {
+		how = "finished in"
+	}
+	line := fmt.Sprintf("%s %v: %s", how, took.Round(time.Millisecond), counts(account))
+	if !outcome.Finished {
+		line += fmt.Sprintf(", %s waiting in open windows", humanize.Comma(outcome.Waiting))
+	}
+	if outcome.Resumable {
+		line += "; the next run resumes"
+	}
+	return line
+}
+
+func counts(account *engine.Account) string {
+	line := fmt.Sprintf("%s rows in, %s out, %s kept",
+		humanize.Comma(account.RowsIn.Load()), humanize.Comma(account.RowsOut.Load()), humanize.Comma(account.Kept.Load()))
+	for _, rare := range []struct {
+		n     int64
+		label string
+	}{
+		{account.DeadLettered.Load(), "sent to a DLQ"},
+		{account.Dropped.Load(), "dropped"},
+		{account.FutureStamps.Load(), "stamped too far ahead"},
+	} {
+		if rare.n > 0 {
+			line += fmt.Sprintf(", %s %s", humanize.Comma(rare.n), rare.label)
+		}
+	}
+	return line
+}

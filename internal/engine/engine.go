@@ -1,0 +1,188 @@
+// Package engine runs a plan on this machine.
+//
+// A few workers share all the work. Reading, decoding, filtering and encoding run on many chunks at once.
+// Everything that depends on order runs in rounds, on whichever worker holds the one role of stepper. A
+// worker that finishes out of turn leaves its result and takes other work, so none waits on another, and
+// a chunk mostly goes from the source to the sink within one core's cache.
+//
+// Run owns every goroutine: the workers, one reader for each live partition, and one checkpoint at a time.
+// Engine.mu guards the queues between them, and is never held while doing work.
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/config"
+	"github.com/eventflux-go/eventflux/internal/operator"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/state"
+)
+
+// Options is what an app needs besides its plan and configuration.
+type Options struct {
+	connector.Env
+	// JSON is the format of printed streams, and of failed rows that have no record of their own.
+	JSON *connector.Format
+	// Digest changes whenever the app does.
+	Digest  string
+	Workers int
+	// Memory is the bytes of state to keep in memory.
+	Memory int64
+	// DropState lets a run start although saved state no longer belongs to any query.
+	DropState bool
+	// BatchRows and ChunkBytes are for tests, which show that no result depends on them. Zero is the default.
+	BatchRows, ChunkBytes int
+}
+
+// Account is what a run has done so far.
+type Account struct {
+	BytesIn, RowsIn, RowsOut atomic.Int64
+	// Each row that failed was kept in the error store, sent to a dead-letter stream, or dropped.
+	Kept, DeadLettered, Dropped atomic.Int64
+	// FutureStamps counts the rows whose time was too far ahead to move a watermark.
+	FutureStamps atomic.Int64
+}
+
+// Outcome is how a run ended.
+type Outcome struct {
+	// Finished says that all input was read and delivered. Otherwise the run was stopped.
+	Finished bool
+	// Resumable says that the next run goes on from where this one stopped.
+	Resumable bool
+	// Waiting counts the rows in windows that are still open.
+	Waiting int64
+}
+
+// ErrRepeat is why a run does nothing.
+var ErrRepeat = errors.New("neither the app nor its input has changed since it finished, and running it again " +
+	"would deliver its rows twice; use --fresh to do that")
+
+// Engine is one run of an app.
+type Engine struct {
+	Account Account
+
+	app      *plan.App
+	settings config.Application
+	Options
+
+	// work ends only when the run must be given up. reading also ends when it is asked to stop.
+	work, reading context.Context
+	abort         context.CancelCauseFunc
+	goroutines    sync.WaitGroup
+
+	sources []*source // in the order that they are read, where event time does not decide
+	outputs []*output
+
+	scheduler
+	stepper
+	failures
+	saver
+}
+
+// New returns an engine for one run.
+func New(app *plan.App, options Options) *Engine {
+	if options.BatchRows == 0 {
+		options.BatchRows = defaultBatchRows
+	}
+	if options.ChunkBytes == 0 {
+		options.ChunkBytes = defaultChunkBytes
+	}
+	e := &Engine{app: app, settings: app.Config.App, Options: options}
+	e.changed.L, e.workReady.L = &e.mu, &e.mu
+	e.stepping = true // Run is the stepper until the sources start
+	return e
+}
+
+const (
+	// defaultBatchRows keeps a few dozen vectors within the second-level cache.
+	defaultBatchRows = 2048
+	// defaultChunkBytes lets a chunk, its columns and its output share that cache.
+	defaultChunkBytes = 256 << 10
+	// stopGrace is how long a stop waits for sinks that take no rows.
+	stopGrace = 30 * time.Second
+)
+
+// Run runs the app until its input ends. When ctx ends it stops cleanly, after a checkpoint.
+func (e *Engine) Run(ctx context.Context) (outcome Outcome, err error) {
+	e.work, e.abort = context.WithCancelCause(context.WithoutCancel(ctx))
+	var stopReading context.CancelFunc
+	e.reading, stopReading = context.WithCancel(e.work)
+	defer context.AfterFunc(e.work, e.wakeAll)()
+	defer context.AfterFunc(ctx, func() {
+		stopReading()
+		e.wakeAll()
+		context.AfterFunc(e.work, e.Clock.AfterFunc(stopGrace, func() {
+			e.abort(errors.New("gave up on a sink that took no rows after the stop; the next run resumes from the last checkpoint"))
+		}))
+	})()
+	defer func() {
+		if cause := context.Cause(e.work); cause != nil {
+			err = cause
+		}
+		e.abort(context.Canceled)
+		e.goroutines.Wait()
+		err = errors.Join(err, e.close())
+	}()
+	defer stopReading()
+	defer state.Recover(&err)
+
+	if err := e.open(); err != nil {
+		return outcome, err
+	}
+	for range e.Workers {
+		e.goroutines.Go(e.runWorker)
+	}
+	if err := e.start(); err != nil {
+		return outcome, err
+	}
+	e.runScript()
+	if e.halted == nil {
+		e.runSources()
+	}
+	return e.finish()
+}
+
+// finish ends a run whose sources have ended, were stopped, or met a failure that stops the app.
+func (e *Engine) finish() (outcome Outcome, err error) {
+	e.awaitSave()
+	if e.work.Err() != nil {
+		return outcome, context.Cause(e.work)
+	}
+	if outcome.Finished = e.halted == nil && e.inputEnded(); outcome.Finished {
+		e.closeDeadLetters()
+	}
+	if e.halted != nil {
+		// The rows before the failure go out. With no checkpoint, the next run comes to the same one.
+		_, err := e.cutSinks(e.placeBarriers(), false)
+		return Outcome{}, errors.Join(e.halted, err)
+	}
+	for _, v := range e.graph.vertices {
+		if waiter, ok := v.instance.(operator.Waiter); ok {
+			outcome.Waiting += waiter.Waiting()
+		}
+	}
+	outcome.Resumable = e.durable && !outcome.Finished
+	return outcome, e.saveLast(outcome)
+}
+
+func (e *Engine) close() (err error) {
+	e.alarm.stop()
+	for _, s := range e.sources {
+		err = errors.Join(err, s.close())
+	}
+	for _, out := range e.outputs {
+		err = errors.Join(err, out.writer.Close())
+	}
+	if e.env.Store != nil {
+		err = errors.Join(err, e.env.Store.Close())
+	}
+	if e.folder != nil {
+		err = errors.Join(err, e.folder.Close())
+	}
+	return err
+}

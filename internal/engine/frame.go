@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/operator"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// chunk is what one read of a partition gave, with the frames that it decodes to.
+type chunk struct {
+	connector.Chunk
+	buffer    []byte
+	partition *partition
+	// end is io.EOF, or why the partition cannot be read further. Such a chunk has no records.
+	end     error
+	frames  []*frame
+	decoded bool
+	users   int // the partition, and each parcel that borrows its rows
+}
+
+// frame is one batch of a chunk, with an instance of the source's front that has run on it. What comes
+// out of the front stays in that instance's own vectors, so nothing is copied to wait for the stepper.
+type frame struct {
+	decoder connector.Decoder
+	env     operator.Env
+	front   operator.Operator
+	input   operator.Batch
+
+	data     []byte
+	decoded  *connector.Decoded
+	exits    []*operator.Batch
+	failures []frameFailure // by row
+	// stamps has the watermark that each row would set. It is empty unless the source is timed.
+	stamps []int64
+
+	// The stepper's part: how many rows it has taken, and each one's place in the input.
+	taken               int
+	seq, horizon, marks []int64
+	line                int64 // of the start of data
+	counted             int32 // how far lineOf has come, and the lines that it passed
+	countedLines        int64
+}
+
+// frameFailure is a record that was rejected, or else a row that an operator of the front failed on.
+type frameFailure struct {
+	connector.Reject
+	blame *blame
+	batch *operator.Batch
+}
+
+type operatorFunc func(*operator.Batch)
+
+func (f operatorFunc) Push(b *operator.Batch) { f(b) }
+
+func (s *source) newFrame() *frame {
+	f := &frame{decoder: s.stream.Config.Decoding.NewDecoder(s.Needs)}
+	if slices.Contains(s.Needs, connector.NeedLater) {
+		f.input.Complete = f.decoder.Complete
+	}
+	f.front = f.instantiate(s.root)
+	if next := f.front; s.Timed {
+		f.front = operatorFunc(func(b *operator.Batch) {
+			f.stamp(b, s.stream.EventTime, s.stream.Watermark.Delay)
+			next.Push(b)
+		})
+	}
+	if s.Compute != nil {
+		f.front = operator.NewProject(s.Compute, f.site(&blame{stream: s.stream, ownRow: true}, f.front))
+	}
+	return f
+}
+
+func (f *frame) site(at *blame, next operator.Operator) operator.Site {
+	return operator.Site{Env: &f.env, Next: next, Fail: func(b *operator.Batch, row int32, err error) {
+		f.failures = append(f.failures, frameFailure{connector.Reject{Row: row, Cause: err}, at, b})
+	}}
+}
+
+func (f *frame) instantiate(v *vertex) operator.Operator {
+	next := fanout(v.outs, func(out edge) operator.Operator {
+		if out.to.front {
+			return f.instantiate(out.to)
+		}
+		exit := len(f.exits)
+		f.exits = append(f.exits, nil)
+		return operatorFunc(func(b *operator.Batch) { f.exits[exit] = b })
+	})
+	if v.make == nil {
+		return next
+	}
+	return v.make(f.site(&v.blame, next))
+}
+
+func (f *frame) stamp(b *operator.Batch, column int, delay int64) {
+	f.stamps = vec.Resize(f.stamps, b.Rows)
+	if len(b.Sel) < b.Rows {
+		for row := range f.stamps {
+			f.stamps[row] = operator.NoTime
+		}
+	}
+	for _, row := range b.Sel {
+		f.stamps[row] = b.Cols[column].Ints[row] - delay
+	}
+}
+
+// decode turns a chunk into frames. It runs on any worker.
+func (e *Engine) decode(c *chunk) {
+	if c.end != nil || c.Oversized {
+		return
+	}
+	s := c.partition.source
+	for data := c.Data; len(data) > 0; {
+		f := s.frames.get(s.newFrame)
+		f.decoded = f.decoder.Decode(data, c.Layout, e.BatchRows)
+		f.data, data = data[:f.decoded.Consumed], data[f.decoded.Consumed:]
+		f.failures, f.taken, f.counted, f.countedLines = f.failures[:0], 0, 0, 0
+		for _, reject := range f.decoded.Rejects {
+			f.failures = append(f.failures, frameFailure{Reject: reject})
+		}
+		if s.Compute != nil {
+			f.env.Now = e.time.Now().UnixMicro()
+		}
+		f.input.Batch = f.decoded.Batch
+		f.front.Push(&f.input)
+		slices.SortStableFunc(f.failures, func(a, b frameFailure) int { return int(a.Row - b.Row) })
+		c.frames = append(c.frames, f)
+	}
+}
+
+func (f *frame) record(row int32) []byte {
+	span := f.decoded.Spans[row]
+	return f.data[span.Start:span.End]
+}
+
+// lineOf counts lines only when asked, and from where it last stopped, since only failures need them.
+func (f *frame) lineOf(row int32) int64 {
+	start := f.decoded.Spans[row].Start
+	if start < f.counted {
+		f.counted, f.countedLines = 0, 0
+	}
+	f.countedLines += int64(bytes.Count(f.data[f.counted:start], []byte("\n")))
+	f.counted = start
+	return f.line + f.countedLines
+}

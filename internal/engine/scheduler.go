@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"sync"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/checkpoint"
+	"github.com/eventflux-go/eventflux/internal/state"
+)
+
+// scheduler is the work that waits for a worker.
+type scheduler struct {
+	mu sync.Mutex
+	// Idle workers wait on workReady, and all others on changed.
+	workReady, changed sync.Cond
+	idle               int
+
+	wanted      []*partition // bounded ones that are being read
+	live        []*partition
+	liveReaders int
+	committers  map[*partition]connector.Committer
+	queued      int // chunks that wait for the stepper
+	undecoded   queue[*chunk]
+
+	stepping bool
+	// Reasons to step, besides input.
+	alarmed    bool
+	discovered []discovery
+	rejected   []checkpoint.Rejected
+	saved      *cut
+
+	unencoded queue[*parcel]
+	writable  queue[*output]
+	congested int // outputs that have as many parcels as they may
+}
+
+func (e *Engine) runWorker() {
+	var err error
+	defer func() {
+		if err != nil {
+			e.abort(err)
+		}
+	}()
+	defer state.Recover(&err)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.work.Err() == nil {
+		// Stepping comes first, as only one worker at a time can. The rest is in the order that frees memory.
+		if !e.tryStep() && !e.write() && !e.encode() && !e.decodeLive() && !e.readBounded() {
+			e.idle++
+			e.workReady.Wait()
+			e.idle--
+		}
+	}
+}
+
+// unlocked does the work that the caller, who holds mu, has just taken. It wakes another worker only if
+// there is more, so a lone event goes all the way on one.
+func (e *Engine) unlocked(work func()) {
+	if e.idle > 0 && (len(e.writable)+len(e.unencoded)+len(e.undecoded) > 0 || e.canStep() || e.nextToRead() != nil) {
+		e.workReady.Signal()
+	}
+	e.mu.Unlock()
+	defer e.mu.Lock()
+	work()
+}
+
+// locked makes a change from outside the workers, and tells whoever may be waiting for it.
+func (e *Engine) locked(change func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	change()
+	e.workReady.Signal()
+	e.changed.Broadcast()
+}
+
+func (e *Engine) wakeAll() { e.locked(e.workReady.Broadcast) }
+
+func (e *Engine) decodeLive() bool {
+	if len(e.undecoded) == 0 {
+		return false
+	}
+	e.decodeChunk(e.undecoded.pop())
+	return true
+}
+
+func (e *Engine) decodeChunk(c *chunk) {
+	e.unlocked(func() { e.decode(c) })
+	c.decoded = true
+}
+
+// runSources lets the workers step, and takes that role back when there is no more for them to do.
+func (e *Engine) runSources() {
+	e.announce()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.committers = map[*partition]connector.Committer{}
+	for _, s := range e.sources {
+		if !s.live {
+			continue
+		}
+		for _, p := range s.partitions {
+			e.startLive(p)
+		}
+		if s.discovering {
+			e.goroutines.Go(func() { e.discover(s) })
+		}
+	}
+	e.stepping, e.alarmed = false, true
+	e.workReady.Signal()
+	for e.work.Err() == nil && (e.stepping || !e.over()) {
+		e.changed.Wait()
+	}
+	e.stepping = true
+}
+
+// over reports whether there are no more steps to take. After a stop that is once the chunks which cannot
+// be read again have been taken. The caller holds mu, and nobody is stepping.
+func (e *Engine) over() bool {
+	if e.halted != nil || e.inputEnded() {
+		return true
+	}
+	if e.reading.Err() == nil || e.liveReaders > 0 {
+		return false
+	}
+	for _, p := range e.live {
+		if len(p.queue) > 0 && !e.storeFull {
+			return false
+		}
+	}
+	return e.openOversized == 0 || len(e.live) > 0
+}

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eventflux-go/eventflux/internal/errstore"
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/operator"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// runScript sends the rows of VALUES and moves the virtual clock, once in the life of the state.
+func (e *Engine) runScript() {
+	e.tickClock()
+	for _, action := range e.app.Script {
+		switch {
+		case e.resumed.ScriptDone || e.halted != nil || e.work.Err() != nil:
+		case action.Target == nil:
+			e.advanceClock(action.Advance)
+		default:
+			for rows := range slices.Chunk(action.Rows, e.BatchRows) {
+				e.tickClock()
+				e.sendRows(action.Target, rows)
+			}
+			e.settle(true)
+		}
+	}
+	if e.halted != nil {
+		return
+	}
+	e.scriptDone, e.unsaved = true, true
+	end := marksOnly(e.nextSeq(), operator.EndOfInput)
+	for _, s := range e.app.Streams {
+		if v := e.graph.scripted[s]; v != nil {
+			v.instance.Push(end)
+		}
+	}
+	e.settle(true)
+}
+
+// settle ends a round of Run's own, for which no worker is awake.
+func (e *Engine) settle(flush bool) {
+	e.endRound(flush)
+	e.wakeAll()
+	e.relieve()
+}
+
+func (e *Engine) advanceClock(micros int64) {
+	end := e.env.Now + micros
+	for e.env.Now < end && e.halted == nil {
+		next := min(e.deadline(), end)
+		for e.virtual.Now().UnixMicro() < next { // in steps, since a Duration spans only 292 years
+			e.virtual.Advance(time.UnixMicro(next).Sub(e.virtual.Now()))
+		}
+		e.tickClock()
+		e.settle(true)
+	}
+}
+
+func (e *Engine) sendRows(to *plan.Stream, rows []plan.Row) {
+	b := &operator.Batch{Batch: vec.Batch{Rows: len(rows)}}
+	for _, f := range to.Schema {
+		b.Cols = append(b.Cols, vec.New(f.Type, len(rows)))
+	}
+	for i, row := range rows {
+		b.Seq = append(b.Seq, e.nextSeq())
+		values, failures := expr.Compile(row.Values...).Eval(nil, 1, vec.All(1), e.env.Now)
+		if len(failures) > 0 {
+			line, _ := row.Span.Position()
+			e.fail(&failure{stream: to, seq: b.Seq[i], Entry: errstore.Entry{
+				Kind: errstore.ProcessingError, Cause: failures[0].Err.Error(), Origin: row.Span.File.Name, Line: int64(line),
+				Form: errstore.Partial, Bytes: []byte(row.Span.Text()),
+			}})
+			continue
+		}
+		b.Sel = append(b.Sel, int32(i))
+		for column, v := range values {
+			b.Cols[column].Copy(b.Sel[len(b.Sel)-1:], v, vec.All(1))
+		}
+	}
+	e.Account.RowsIn.Add(int64(len(rows)))
+	e.scriptRows, e.scriptSeq = rows, b.Seq[0]
+	e.graph.scripted[to].instance.Push(b)
+	e.settle(false)
+	e.scriptRows = nil
+}
