@@ -133,7 +133,7 @@ func (d *decoder) findRecords(data string, l *layout, limit int) {
 		}
 		item := skipSpaces(rest[:end])
 		if start := d.Consumed + end - len(item); isRecord && item != "" {
-			d.Spans = append(d.Spans, connector.Span{Start: int32(start), End: int32(start + len(strings.TrimRight(item, spaces)))})
+			d.Spans = append(d.Spans, connector.Span{Start: int32(start), End: int32(start + len(trimSpaces(item)))})
 		}
 		d.Consumed += end
 	}

@@ -17,7 +17,7 @@ const mediaType = "application/xml"
 func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 	record, named := recordName.Lookup(config.Options)
 	if source, given := rowTemplate.Lookup(config.Options); given {
-		e, err := compile(strings.Trim(source, spaces), config.Stream)
+		e, err := compile(trimSpaces(skipSpaces(source)), config.Stream)
 		if err != nil {
 			return nil, rowTemplate.Errorf("%w", err)
 		}

@@ -40,7 +40,7 @@ func (d *decoding) Sniff(head []byte, final bool) (connector.Layout, int, error)
 		switch t.next() {
 		case startTag:
 			if _, seen := starts[t.name]; !seen {
-				starts[t.name] = len(strings.TrimRight(t.input[:t.from], " \t"))
+				starts[t.name] = len(trimIndent(t.input[:t.from]))
 			}
 			c := candidate{names: slices.Clone(t.open), start: starts[t.name]}
 			if t.name == d.record || local(t.name) == d.record || d.rootIsRecord {

@@ -54,7 +54,7 @@ func (s *splitter) next(data string) (end int, isRecord bool) {
 		s.at += textSize(data[s.at:])
 		tag := data[s.at:]
 		if s.depth == 0 && tag != "" && skipSpaces(data[:s.at]) != "" {
-			return s.done(len(strings.TrimRight(data[:s.at], spaces)), s.record == "")
+			return s.done(len(trimSpaces(data[:s.at])), s.record == "")
 		}
 		if len(tag) < 2 {
 			return -1, false
@@ -84,10 +84,10 @@ func (s *splitter) next(data string) (end int, isRecord bool) {
 func skipOtherTags(b []byte, initial byte) (n int) {
 	const ones = 0x0101010101010101
 	zero := func(w uint64) uint64 { return (w - ones) &^ w }
-	initials, load := uint64(initial)*ones, binary.LittleEndian.Uint64
+	initials, le := uint64(initial)*ones, binary.LittleEndian
 	for ; len(b) >= 10; b, n = b[8:], n+8 {
-		opens, next := load(b)^'<'*ones, load(b[1:])
-		found := zero(opens|(next^initials)) | zero(opens|(load(b[2:])^initials)|(next^'/'*ones)) |
+		opens, next := le.Uint64(b)^'<'*ones, le.Uint64(b[1:])
+		found := zero(opens|(next^initials)) | zero(opens|(le.Uint64(b[2:])^initials)|(next^'/'*ones)) |
 			zero(opens|(next^'!'*ones)) | zero(opens|(next^'?'*ones))
 		if found &= 0x80 * ones; found != 0 {
 			return n + bits.TrailingZeros64(found)/8
@@ -103,7 +103,7 @@ func (s *splitter) tag(data string, closing bool) (end int, isRecord bool) {
 	if size < 0 {
 		return -1, false
 	}
-	line := strings.TrimRight(before, " \t")
+	line := trimIndent(before)
 	name, _ := cutName(data[s.at+1+vec.Bit(closing):])
 	s.at += size
 	opens := !closing && name != "" && (!intact || data[s.at-2] != '/')
@@ -135,7 +135,7 @@ func tagSize(s string) (size int, intact bool) {
 	for i := 1; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == '<':
-			return len(strings.TrimRight(s[:i], spaces)), false
+			return len(trimSpaces(s[:i])), false
 		case c == '>' && quote == 0:
 			return i + 1, true
 		case c == quote:

@@ -196,11 +196,27 @@ func local(name string) string { return name[strings.IndexByte(name, ':')+1:] }
 
 func isQuote(c byte) bool { return c == '"' || c == '\'' }
 
-const spaces = " \t\r\n"
+// These do the work of [strings.TrimLeft] and [strings.TrimRight] without building a set for each call.
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
 
 func skipSpaces(s string) string {
-	for s != "" && (s[0] == ' ' || s[0] == '\n' || s[0] == '\t' || s[0] == '\r') {
+	for s != "" && isSpace(s[0]) {
 		s = s[1:]
+	}
+	return s
+}
+
+func trimSpaces(s string) string {
+	for s != "" && isSpace(s[len(s)-1]) {
+		s = s[:len(s)-1]
+	}
+	return s
+}
+
+func trimIndent(s string) string {
+	for s != "" && (s[len(s)-1] == ' ' || s[len(s)-1] == '\t') {
+		s = s[:len(s)-1]
 	}
 	return s
 }
