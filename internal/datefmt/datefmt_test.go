@@ -60,6 +60,8 @@ func TestParse(t *testing.T) {
 		{"yyyy-MM-dd", "2025-13-01", "expected the month (1 to 12) at character 6"},
 		{"yyyy-MM-dd", "25-01-01", "expected the year"},
 		{"yyyy-MM-dd", "2025-01-01 10:00", `" 10:00" is left over`},
+		{"yyyy-mm-dd HH", "2025-03-01 10", "no month, which is MM"},
+		{"yyyy-MM-dd HH:MM", "2025-03-01 10:05", "expected the month"},
 		{"yyyy-DDD", "2025-366", "2025 has no day 366"},
 		{"yyyy-MM-dd HH z", "2025-01-01 10 Mars/Olympus", "expected a time zone"},
 		{"yyyy-MM-dd HHX", "0001-01-01 00+01", "outside years 1 to 9999"},

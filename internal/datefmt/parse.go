@@ -99,6 +99,9 @@ func (r *reader) number(s *step, abutted bool) bool {
 	if s.field == fraction {
 		value *= powersOfTen[9-n]
 	}
+	if r.has(s.field) && r.values[s.field] != value { // as when HH:MM is written for HH:mm
+		return false
+	}
 	r.set(s.field, value)
 	r.rest = r.rest[n:]
 	return true
@@ -186,6 +189,8 @@ func (r *reader) days() (int64, error) {
 		fourth := Days(y, 1, 4) // always in week 1
 		monday := fourth - (fourth%7+10)%7
 		return monday + int64(7*(v[week]-1)+max(v[weekday], v[weekdayName], 1)-1), nil
+	case r.has(day) && !hasMonth && (r.has(year) || r.has(shortYear) || r.has(weekYear)):
+		return 0, errors.New("it has a year and a day but no month, which is MM")
 	case r.has(quarter) && !hasMonth:
 		m = 3*v[quarter] - 2
 	}

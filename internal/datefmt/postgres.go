@@ -85,7 +85,9 @@ func postgresStep(rest string) (s step, n int, err error) {
 		}
 		written := rest[n : n+len(f.name)]
 		if s.names != nil {
-			s.names = respell(s.names, func(name string) string { return fmt.Sprintf("%-*s", s.width, inCaseOf(written, name)) })
+			s.names = respell(s.names, func(name string) string {
+				return fmt.Sprintf("%-*s", s.width, inCaseOf(written, name))
+			})
 		}
 		return s, n + len(written), nil
 	}

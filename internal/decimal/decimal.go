@@ -134,7 +134,8 @@ func quotient(n wide, shift int, d vec.Int128, negative bool, mode Rounding) (ve
 		return vec.Int128{}, false
 	}
 	inexact = inexact || rest != vec.Int128{}
-	if mode == HalfAway && !below(rest.Add(rest), d) || inexact && (mode == Floor && negative || mode == Ceil && !negative) {
+	outward := mode == Floor && negative || mode == Ceil && !negative
+	if outward && inexact || mode == HalfAway && !below(rest.Add(rest), d) {
 		v = v.Add(powersOfTen[0])
 	}
 	return withSign(v, negative), below(v, powersOfTen[maxDigits])

@@ -60,7 +60,8 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 		expect := func(op string, want *big.Rat) func(vec.Int128, bool) {
 			return func(got vec.Int128, ok bool) {
 				if fits := new(big.Rat).Abs(want).Cmp(limit) < 0; ok != fits || ok && exact(got).Cmp(want) != 0 {
-					t.Fatalf("%s of %v and %v, shift %d, mode %d: got %v, %v, want %v", op, x, y, shift, mode, exact(got), ok, want)
+					t.Fatalf("%s of %v and %v, shift %d, mode %d: got %v, %v, want %v", op, x, y, shift, mode,
+						exact(got), ok, want)
 				}
 			}
 		}
@@ -73,7 +74,8 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 			expect("Mod", new(big.Rat).SetInt(new(big.Int).Rem(x.Num(), y.Num())))(Mod(a, b), true)
 		}
 		if n := int64(b.Lo); n != 0 {
-			expect("DivInt", rounded(shifted(new(big.Rat).Quo(x, big.NewRat(n, 1)), shift), HalfAway))(DivInt(a, n, uint8(shift)))
+			mean := new(big.Rat).Quo(x, big.NewRat(n, 1))
+			expect("DivInt", rounded(shifted(mean, shift), HalfAway))(DivInt(a, n, uint8(shift)))
 		}
 		if got := Compare(a, b, shift-20); got != shifted(x, shift-20).Cmp(y) {
 			t.Fatalf("Compare(%v, %v, %d) = %d", x, y, shift-20, got)

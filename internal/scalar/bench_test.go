@@ -45,7 +45,8 @@ func hotCalls(tb testing.TB) (calls []hotCall) {
 			return fmt.Sprintf("%016x%016x%016x%016x", r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64())[r.IntN(8):]
 		})
 		channel = column(vec.String.Type(), func() string {
-			return [...]string{"Apple", "Google", "Facebook", "Baidu", fmt.Sprint("channel-", r.IntN(1e4))}[min(r.IntN(8), 4)]
+			return [...]string{"Apple", "Google", "Facebook", "Baidu",
+				fmt.Sprint("channel-", r.IntN(1e4))}[min(r.IntN(8), 4)]
 		})
 		url = column(vec.String.Type(), func() string {
 			s := fmt.Sprintf("https://www.shop.example/%x/%x/%x/item.htm?query=1", r.IntN(1e6), r.IntN(1e5), r.IntN(1e6))
@@ -53,7 +54,8 @@ func hotCalls(tb testing.TB) (calls []hotCall) {
 		})
 	)
 	prepare := func(name string, bind func([]Arg) (*Bound, error), args ...Arg) {
-		c := &Call{Sel: vec.All(benchRows), Arena: new(vec.Arena), OnError: func(_ int32, err error) { tb.Fatal(name, err) }}
+		c := &Call{Sel: vec.All(benchRows), Arena: new(vec.Arena),
+			OnError: func(_ int32, err error) { tb.Fatal(name, err) }}
 		for i, arg := range args {
 			if arg.Const.Len() == 1 {
 				c.Args = append(c.Args, gather(arg.Const, make([]int32, benchRows)...))

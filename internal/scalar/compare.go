@@ -20,7 +20,8 @@ func comparisonOperators() []*Function {
 	return []*Function{
 		compare("=", "Equal; also written `==`. NaN equals itself.", "2 = 2.0 => true", comparison{equality: true}),
 		compare("<>", "Not equal; also written `!=`.", "'a' <> 'A' => true", comparison{equality: true, negate: true}),
-		compare("<", "Less. Text is ordered by code point, and NaN is above every number.", "'Z' < 'a' => true", comparison{}),
+		compare("<", "Less. Text is ordered by code point, and NaN is above every number.", "'Z' < 'a' => true",
+			comparison{}),
 		compare("<=", "Less or equal.", "DATE '2026-03-01' <= '2026-03-01' => true", comparison{swap: true, negate: true}),
 		compare(">", "Greater.", "TRUE > FALSE => true", comparison{swap: true}),
 		compare(">=", "Greater or equal.", "1 >= 2 => false", comparison{negate: true}),

@@ -36,9 +36,9 @@ var samples = func() []*vec.Vector {
 		vec.Of(vec.Float.Type(), 0, -1.5, float64(float32(0.1)), math.MaxFloat32, math.NaN()),
 		vec.Of(vec.Double.Type(), 0, 2.5, -0.3, 1<<63, math.MaxFloat64, 5e-324, math.Inf(-1), math.NaN()),
 		decimals(3, 3), decimals(9, 2), decimals(18, 0), decimals(38, 0), decimals(38, 20),
-		vec.Of(vec.String.Type(), "", "a", "c", ",", "crème 😀", "a,b,,abc,cc,ccc,d", `"\`, "%_", "(a)|b", "(", "12", "i", "hour",
-			"month", "week", "decade", "epoch", "yyyy-MM-dd", "HH24", "2026-03-01", "Asia/Tokyo", "-08:00", "hex", "utf-8", "query",
-			"http://u@h:1/p?a=%41#r", "$.a[0]", `{"a":["é\n"]}`, "/w=="),
+		vec.Of(vec.String.Type(), "", "a", "c", ",", "crème 😀", "a,b,,abc,cc,ccc,d", `"\`, "%_", "(a)|b", "(", "12",
+			"i", "hour", "month", "week", "decade", "epoch", "yyyy-MM-dd", "HH24", "2026-03-01", "Asia/Tokyo",
+			"-08:00", "hex", "utf-8", "query", "http://u@h:1/p?a=%41#r", "$.a[0]", `{"a":["é\n"]}`, "/w=="),
 		vec.Of(vec.Bytes.Type(), "", "ab", "\xff\x00"),
 		vec.Of(vec.JSON.Type(), "null", "12", `"2026-03-01"`, `{"a":[true]}`),
 		vec.Of[int64](vec.Date.Type(), 0, -1, 19782, first/datefmt.Day, last/datefmt.Day),
@@ -229,7 +229,8 @@ func TestEveryFunctionKeepsItsPromises(t *testing.T) {
 			if folded, err := f.Bind(constants); err == nil && folded.Result == b.Result && !b.Volatile {
 				want, failure := apply(t, folded, single, 1, vec.All(1))
 				if show(got, at) != show(want, 0) || (failures[at] == nil) != (failure[0] == nil) {
-					t.Errorf("got %s, %v in a batch, and %s, %v from constants", show(got, at), failures[at], show(want, 0), failure[0])
+					t.Errorf("got %s, %v in a batch, and %s, %v from constants", show(got, at), failures[at],
+						show(want, 0), failure[0])
 				}
 			}
 			if results += len(sel) - len(failures); t.Failed() {

@@ -40,7 +40,10 @@ func (d divisor) floor(x int64) int64 {
 // The kernels, over the first argument.
 
 func (d divisor) quotients(c *Call) {
-	each1(c.Sel, c.Out.Ints, c.Args[0].Ints, func(x int64) int64 { return d.truncate(x) })
+	in, out := c.Args[0].Ints, c.Out.Ints
+	for _, row := range c.Sel {
+		out[row] = d.truncate(in[row])
+	}
 }
 
 func (d divisor) remainders(c *Call) {
@@ -48,7 +51,10 @@ func (d divisor) remainders(c *Call) {
 }
 
 func (d divisor) floors(c *Call) {
-	each1(c.Sel, c.Out.Ints, c.Args[0].Ints, func(x int64) int64 { return d.floor(x) })
+	in, out := c.Args[0].Ints, c.Out.Ints
+	for _, row := range c.Sel {
+		out[row] = d.floor(in[row])
+	}
 }
 
 func (d divisor) multiplesBelow(c *Call) {

@@ -51,14 +51,16 @@ func encodingFunctions() []*Function {
 		define("sha2", "The SHA-2 digest of 224, 256, 384 or 512 bits.", "sha2('abc', 256) = sha256('abc') => true",
 			form{"s STRING|BYTES, bits BIGINT -> STRING", func(b *binding) error {
 				bits, _ := constant[int64](b, 1)
-				create := map[int64]func() hash.Hash{224: sha256.New224, 256: sha256.New, 384: sha512.New384, 512: sha512.New}[bits]
+				create := map[int64]func() hash.Hash{
+					224: sha256.New224, 256: sha256.New, 384: sha512.New384, 512: sha512.New,
+				}[bits]
 				if create == nil {
 					return errors.New("bits must be the constant 224, 256, 384 or 512")
 				}
 				return hashing(create)(b)
 			}}),
 		define("crc32", "The CRC-32 (IEEE) checksum.", "crc32('abc') => 891568578",
-			form{"s STRING|BYTES -> BIGINT", computes(func(r row) int64 { return int64(crc32.ChecksumIEEE(r.bytes(0))) })}),
+			form{"s STRING|BYTES -> BIGINT", computes(func(r row) int64 { return int64(crc32.ChecksumIEEE(r.data())) })}),
 		define("to_hex", "An integer, or the bytes of a text, in lower-case hexadecimal.", "to_hex(255) => ff",
 			form{"n INTEGER -> STRING", digits(16)}, form{data, hexadecimal.encoder()}),
 		define("hex", "Like `to_hex`, in upper case.", "hex('jk') => 6A6B",
@@ -78,14 +80,15 @@ func encodingFunctions() []*Function {
 	}
 }
 
-func (r row) bytes(i int) []byte { return vec.ViewBytes(r.text(i)) }
+// data returns the bytes of the first argument.
+func (r row) data() []byte { return vec.ViewBytes(r.text(0)) }
 
 func hashing(create func() hash.Hash) impl {
 	return fresh(func() Kernel {
 		h, sum := create(), []byte(nil)
 		return writingKernel(func(dst []byte, r row) ([]byte, error) {
 			h.Reset()
-			h.Write(r.bytes(0))
+			h.Write(r.data())
 			sum = h.Sum(sum[:0])
 			return hex.AppendEncode(dst, sum), nil
 		})
@@ -109,12 +112,12 @@ var codecs = map[string]codec{
 }
 
 func (c codec) encoder() impl {
-	return writes(func(dst []byte, r row) []byte { return c.encode(dst, r.bytes(0)) }).with(plain)
+	return writes(func(dst []byte, r row) []byte { return c.encode(dst, r.data()) }).with(plain)
 }
 
 func (c codec) decoder() impl {
 	return triesWriting(func(dst []byte, r row) ([]byte, error) {
-		dst, err := c.decode(dst, r.bytes(0))
+		dst, err := c.decode(dst, r.data())
 		if err != nil {
 			return nil, fmt.Errorf("%s is not %s", text.Quote(r.text(0)), c.name)
 		}

@@ -19,11 +19,13 @@ func jsonFunctions() []*Function {
 	const params = "json JSON|STRING, path STRING -> "
 	return []*Function{
 		define("json_value",
-			"The string, number or boolean at a path such as `$.a[0]['b c']`, as text; NULL if there is none or the text is not JSON.",
+			"The string, number or boolean at a path such as `$.a[0]['b c']`, as text; "+
+				"NULL if there is none or the text is not JSON.",
 			`json_value('{"a": [{"b": "x"}]}', '$.a[0].b') => x`,
 			form{params + "STRING", atPath(func(r row, value jsontext.Value) {
 				kind := value.Kind()
-				r.Out.Strings[r.at] = r.orNull(unquoted(value, r.Arena), value != nil && kind != 'n' && kind != '{' && kind != '[')
+				scalar := value != nil && kind != 'n' && kind != '{' && kind != '['
+				r.Out.Strings[r.at] = r.orNull(unquoted(value, r.Arena), scalar)
 			})}),
 		define("json_query, json_extract", "The JSON value at a path, or NULL.",
 			`json_query('{"a": [1,2]}', '$.a') => [1,2]`,
@@ -36,7 +38,8 @@ func jsonFunctions() []*Function {
 			form{"s STRING -> BOOLEAN", computes(func(r row) bool {
 				return jsontext.Value(vec.ViewBytes(r.text(0))).IsValid(allowDuplicates)
 			})}),
-		define("to_json", "A value as JSON. Text becomes a JSON string, whereas CAST parses it.", `to_json('a"b') => "a\"b"`,
+		define("to_json", "A value as JSON. Text becomes a JSON string, whereas CAST parses it.",
+			`to_json('a"b') => "a\"b"`,
 			form{"x ANY -> JSON", toJSON}),
 	}
 }

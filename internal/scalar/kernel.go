@@ -214,7 +214,8 @@ func (r *recompiler) run(c *Call) {
 	r.part = *c
 	for sel := c.Sel; len(sel) > 0; sel = sel[len(r.part.Sel):] {
 		n := 1
-		for n < len(sel) && !slices.ContainsFunc(r.positions, func(i int) bool { return !c.Args[i].Same(sel[0], sel[n]) }) {
+		differs := func(i int) bool { return !c.Args[i].Same(sel[0], sel[n]) }
+		for n < len(sel) && !slices.ContainsFunc(r.positions, differs) {
 			n++
 		}
 		r.part.Sel = sel[:n]

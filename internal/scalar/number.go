@@ -11,7 +11,8 @@ import (
 )
 
 func numberFunctions() []*Function {
-	const rounds, toUnit = "x NUMBER [, digits BIGINT] -> NUMBER", "t TIMESTAMP|DATE|TIME, unit STRING -> TIMESTAMP|DATE|TIME"
+	const rounds = "x NUMBER [, digits BIGINT] -> NUMBER"
+	const toUnit = "t TIMESTAMP|DATE|TIME, unit STRING -> TIMESTAMP|DATE|TIME"
 	return []*Function{
 		define("abs", "The magnitude.", "abs(-2.50) => 2.50", form{"x NUMBER -> NUMBER", byStorageOfFirst(
 			tries(func(r row) (int64, error) {
@@ -180,7 +181,8 @@ func roundFloats(mode decimal.Rounding) impl {
 
 func mathFunctions() []*Function {
 	unary := func(name, doc, example string, f func(float64) float64) *Function {
-		return define(name, doc, example, form{"x DOUBLE -> DOUBLE", computes(func(r row) float64 { return f(r.float(0)) })})
+		return define(name, doc, example,
+			form{"x DOUBLE -> DOUBLE", computes(func(r row) float64 { return f(r.float(0)) })})
 	}
 	binary := func(f func(x, y float64) float64) impl {
 		return computes(func(r row) float64 { return f(r.float(0), r.float(1)) })
@@ -189,7 +191,8 @@ func mathFunctions() []*Function {
 	return []*Function{
 		unary("sqrt", "The square root.", "sqrt(2.25) => 1.5", math.Sqrt),
 		unary("cbrt", "The cube root.", "cbrt(-27) => -3.0", math.Cbrt),
-		define("power, pow", "`x` raised to `y`.", "power(2, 10) => 1024.0", form{"x DOUBLE, y DOUBLE -> DOUBLE", binary(math.Pow)}),
+		define("power, pow", "`x` raised to `y`.", "power(2, 10) => 1024.0",
+			form{"x DOUBLE, y DOUBLE -> DOUBLE", binary(math.Pow)}),
 		unary("exp", "e raised to `x`.", "exp(0) => 1.0", math.Exp),
 		unary("ln", "The natural logarithm.", "ln(-1) => NaN", math.Log),
 		define("log", "The logarithm, to base 10 unless one is given.", "log(2, 8) => 3.0",
@@ -199,8 +202,12 @@ func mathFunctions() []*Function {
 		unary("log2", "The logarithm to base 2.", "log2(1024) => 10.0", math.Log2),
 		define("pi", "The number π.", "pi() => 3.141592653589793", always(math.Pi)),
 		define("e", "The number e.", "e() => 2.718281828459045", always(math.E)),
-		unary("degrees", "Radians as degrees.", "degrees(pi()) => 180.0", func(x float64) float64 { return x * (180 / math.Pi) }),
-		unary("radians", "Degrees as radians.", "radians(180) = pi() => true", func(x float64) float64 { return x * (math.Pi / 180) }),
+		unary("degrees", "Radians as degrees.", "degrees(pi()) => 180.0", func(x float64) float64 {
+			return x * (180 / math.Pi)
+		}),
+		unary("radians", "Degrees as radians.", "radians(180) = pi() => true", func(x float64) float64 {
+			return x * (math.Pi / 180)
+		}),
 		unary("sin", "The sine.", "sin(pi() / 2) => 1.0", math.Sin),
 		unary("cos", "The cosine.", "cos(0) => 1.0", math.Cos),
 		unary("tan", "The tangent.", "tan(0) => 0.0", math.Tan),
@@ -247,9 +254,12 @@ func bitFunctions() []*Function {
 		}).with(inRange)}
 	}
 	return []*Function{
-		define("bitand", "The bits that are set in both.", "bitand(12, 10) => 8", bitwise(func(a, b int64) int64 { return a & b })),
-		define("bitor", "The bits that are set in either.", "bitor(12, 10) => 14", bitwise(func(a, b int64) int64 { return a | b })),
-		define("bitxor", "The bits that are set in just one.", "bitxor(12, 10) => 6", bitwise(func(a, b int64) int64 { return a ^ b })),
+		define("bitand", "The bits that are set in both.", "bitand(12, 10) => 8",
+			bitwise(func(a, b int64) int64 { return a & b })),
+		define("bitor", "The bits that are set in either.", "bitor(12, 10) => 14",
+			bitwise(func(a, b int64) int64 { return a | b })),
+		define("bitxor", "The bits that are set in just one.", "bitxor(12, 10) => 6",
+			bitwise(func(a, b int64) int64 { return a ^ b })),
 		define("bitnot", "Inverts every bit.", "bitnot(0) => -1",
 			form{"x INTEGER -> INTEGER", computes(func(r row) int64 { return ^r.int(0) })}),
 		define("shiftleft", "Shifts left by `n` bits. Losing a bit is an overflow.", "shiftleft(3, 4) => 48", shift(true)),

@@ -47,7 +47,9 @@ func patternFunctions() []*Function {
 				return r.chars(0).positionOf(found[0])
 			})}),
 		define("regexp_count", "The number of matches.", "regexp_count('a1b22', '[0-9]+') => 2",
-			form{two + " -> INT", overMatches(-1, func(_ row, found []int, width int) int64 { return int64(len(found) / width) })}),
+			form{two + " -> INT", overMatches(-1, func(_ row, found []int, width int) int64 {
+				return int64(len(found) / width)
+			})}),
 		define("regexp_replace", "Replaces every match; with `flags`, only the first unless they include `g`. "+
 			"In `with`, `\\1` or `$1` is a group, `\\&` the match, and `\\\\` and `\\$` are themselves.",
 			`regexp_replace('ann lee', '(\w+) (\w+)', '\2, \1') => lee, ann`,

@@ -24,7 +24,8 @@ func reference(t *testing.T) string {
 			fmt.Fprintf(&page, "\n## %s\n", group)
 		}
 		fmt.Fprintf(&page, "\n### `%s`\n\n%s\n\n```text\n%s\n\n%s  →  %s\n```\n",
-			strings.Join(append([]string{f.Name}, f.Aliases...), "`, `"), f.Doc, strings.Join(f.Signatures, "\n"), f.Example, f.Result)
+			strings.Join(append([]string{f.Name}, f.Aliases...), "`, `"), f.Doc, strings.Join(f.Signatures, "\n"),
+			f.Example, f.Result)
 	}
 	return page.String()
 }

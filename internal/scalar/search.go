@@ -20,13 +20,14 @@ func searchFunctions() []*Function {
 			form{tests, test(strings.HasPrefix)}),
 		define("ends_with, endswith", "Whether `s` ends with `part`.", "ends_with('maple', 'ma') => false",
 			form{tests, test(strings.HasSuffix)}),
-		define("contains", "Whether `part` occurs in `s`.", "contains('maple', 'pl') => true", form{tests, func(b *binding) error {
-			if part, known := constant[string](b, 1); known {
-				literal := match.NewLiteral(part)
-				return computes(func(r row) bool { return literal.Index(r.text(0)) >= 0 })(b)
-			}
-			return test(strings.Contains)(b)
-		}}),
+		define("contains", "Whether `part` occurs in `s`.", "contains('maple', 'pl') => true",
+			form{tests, func(b *binding) error {
+				if part, known := constant[string](b, 1); known {
+					literal := match.NewLiteral(part)
+					return computes(func(r row) bool { return literal.Index(r.text(0)) >= 0 })(b)
+				}
+				return test(strings.Contains)(b)
+			}}),
 		define("position, locate", "Where `part` first occurs in `s`, looking from `start` on; or 0.",
 			"POSITION('m' IN 'crème') => 4", form{"part STRING, s STRING [, start BIGINT] -> INT", position(0, 1)}),
 		define("instr, strpos", "Like `position`, with the arguments in the other order.", "instr('maple', 'x') => 0",
@@ -64,11 +65,11 @@ func replacement(b *binding) error {
 	return triesWriting(func(dst []byte, r row) ([]byte, error) {
 		s, from, to := r.text(0), r.text(1), r.text(2)
 		for grows := len(to) > len(from); from != ""; {
-			at := strings.Index(s, from)
-			if at < 0 {
+			before, after, found := strings.Cut(s, from)
+			if !found {
 				break
 			}
-			if dst, s = append(append(dst, s[:at]...), to...), s[at+len(from):]; grows && len(dst)+len(s) > maxText {
+			if dst, s = append(append(dst, before...), to...), after; grows && len(dst)+len(s) > maxText {
 				return nil, errTooLong
 			}
 		}

@@ -26,21 +26,26 @@ func textFunctions() []*Function {
 	const padded = "s STRING, n BIGINT [, pad STRING] -> STRING"
 	part := func(f func(r row) string) impl { return computes(f).with(plainIfFirst) }
 	trim := func(f func(s, cutset string) string) form {
-		return form{"s STRING [, characters STRING] -> STRING", part(func(r row) string { return f(r.text(0), r.textOr(1, " ")) })}
+		return form{"s STRING [, characters STRING] -> STRING", part(func(r row) string {
+			return f(r.text(0), r.textOr(1, " "))
+		})}
 	}
 	return []*Function{
 		define("length, char_length, character_length", "The number of characters, or of bytes in BYTES.",
 			"length('crème') => 5", form{"s STRING|BYTES -> INT", runs(lengths)}),
-		define("octet_length", "The number of bytes.", "octet_length('crème') => 6", form{"s STRING|BYTES -> INT", runs(sizes)}),
+		define("octet_length", "The number of bytes.", "octet_length('crème') => 6",
+			form{"s STRING|BYTES -> INT", runs(sizes)}),
 		define("bit_length", "The number of bits.", "bit_length('ab') => 16",
 			form{"s STRING|BYTES -> INT", computes(func(r row) int64 { return 8 * int64(len(r.text(0))) })}),
 		define("lower, lcase", "In lower case.", "lower('CRÈME') => crème", form{one, runs(lowerCase.run)}),
 		define("upper, ucase", "In upper case.", "upper('crème') => CRÈME", form{one, runs(upperCase.run)}),
-		define("initcap", "Each word with a capital, and the rest in lower case.", "initcap('mary-ANN lee') => Mary-Ann Lee",
+		define("initcap", "Each word with a capital, and the rest in lower case.",
+			"initcap('mary-ANN lee') => Mary-Ann Lee",
 			form{one, writes(capitalise).with(plainIfFirst)}),
 		define("concat", "Joins values as text; NULL if any is.", "concat('a', '-', 1) => a-1",
 			form{"x ANY... -> STRING", asText(runs(concatenate))}),
-		define("concat_ws", "Joins values as text with a separator, leaving out NULLs.", "concat_ws('/', 'a', NULL, 2) => a/2",
+		define("concat_ws", "Joins values as text with a separator, leaving out NULLs.",
+			"concat_ws('/', 'a', NULL, 2) => a/2",
 			form{"separator STRING, x ANY... -> STRING", asText(writes(join)).with(seesNulls)}),
 		define("substring, substr", "The characters from `start` on. Positions before 1 use up `length`. "+
 			"With a regular expression: its first group or else its match, or NULL.",
@@ -76,7 +81,8 @@ func textFunctions() []*Function {
 			form{one, writes(reverse).with(plainIfFirst)}),
 		define("overlay", "Puts `with` in place of `length` characters, or as many as it has, from `start` on.",
 			"OVERLAY('maple' PLACING 'rb' FROM 3 FOR 1) => marble",
-			form{"s STRING, with STRING, start BIGINT [, length BIGINT] -> STRING", triesWriting(overlay).with(plainIfArgs)}),
+			form{"s STRING, with STRING, start BIGINT [, length BIGINT] -> STRING",
+				triesWriting(overlay).with(plainIfArgs)}),
 		define("ascii", "The code point of the first character, or 0.", "ascii('é') => 233",
 			form{"s STRING -> INT", computes(func(r row) int64 {
 				first, size := utf8.DecodeRuneInString(r.text(0))

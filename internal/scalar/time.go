@@ -24,7 +24,8 @@ func clockFunctions() []*Function {
 			now("DATE", func(now int64) int64 { return (now - timeOfDay(now)) / datefmt.Day })),
 		define("current_time, localtime", "The clock's time of day.", "CURRENT_TIME = CAST(now() AS TIME) => true",
 			now("TIME", timeOfDay)),
-		define("currenttimemillis", "The clock, in epoch milliseconds.", "currentTimeMillis() = CAST(now() AS BIGINT) => true",
+		define("currenttimemillis", "The clock, in epoch milliseconds.",
+			"currentTimeMillis() = CAST(now() AS BIGINT) => true",
 			now("BIGINT", func(now int64) int64 { return now / datefmt.Milli })),
 	}
 }
@@ -55,7 +56,8 @@ func timeFunctions() []*Function {
 		part("hour", "The hour, from 0 to 23.", "10", fields["hour"]),
 		part("minute", "The minute.", "47", fields["minute"]),
 		part("second", "The whole second.", "5", fields["second"]),
-		define("date_trunc", "The start of the unit, from `microsecond` to `millennium`, that holds `t`. Weeks start on Monday.",
+		define("date_trunc",
+			"The start of the unit, from `microsecond` to `millennium`, that holds `t`. Weeks start on Monday.",
 			"date_trunc('week', "+instant+") => 2026-02-23 00:00:00",
 			form{"unit STRING, t TIMESTAMP|DATE|TIME -> TIMESTAMP|DATE|TIME", truncation(0, 1, false)}),
 		define("date_bin, time_bucket",
@@ -79,8 +81,11 @@ func timeFunctions() []*Function {
 		define("make_date", "A date from its fields.", "make_date(2026, 3, 1) => 2026-03-01",
 			form{"year BIGINT, month BIGINT, day BIGINT -> DATE", tries(makeDate)}),
 		define("make_time", "A time of day from its fields.", "make_time(10, 47, 5.25) => 10:47:05.250",
-			form{"hour BIGINT, minute BIGINT, second DOUBLE -> TIME", tries(func(r row) (int64, error) { return makeTime(r, 0) })}),
-		define("make_timestamp", "A timestamp from its fields.", "make_timestamp(2026, 3, 1, 10, 47, 5) => 2026-03-01 10:47:05",
+			form{"hour BIGINT, minute BIGINT, second DOUBLE -> TIME", tries(func(r row) (int64, error) {
+				return makeTime(r, 0)
+			})}),
+		define("make_timestamp", "A timestamp from its fields.",
+			"make_timestamp(2026, 3, 1, 10, 47, 5) => 2026-03-01 10:47:05",
 			form{
 				"year BIGINT, month BIGINT, day BIGINT, hour BIGINT, minute BIGINT, second DOUBLE -> TIMESTAMP",
 				tries(func(r row) (int64, error) {
@@ -149,7 +154,8 @@ func addUnits(b *binding, u unit) error {
 	scale := int64(1)
 	switch b.Result.Kind {
 	case vec.Time:
-		return computes(func(r row) int64 { return timeOfDay(r.int(2) + r.int(1)%max(datefmt.Day/max(u.micros, 1), 1)*u.micros) })(b)
+		perDay := max(datefmt.Day/max(u.micros, 1), 1)
+		return computes(func(r row) int64 { return timeOfDay(r.int(2) + r.int(1)%perDay*u.micros) })(b)
 	case vec.Date:
 		scale = datefmt.Day
 	}

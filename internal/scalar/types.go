@@ -71,5 +71,6 @@ func wholeDigits(t vec.Type) int { return int(t.Precision) - int(t.Scale) }
 // decimalType keeps the whole scale. If there is no room for all the digits before the point, large
 // values overflow, which is reported; a shorter scale would round in silence.
 func decimalType(whole, scale int) vec.Type {
-	return vec.Type{Kind: vec.Decimal, Precision: uint8(min(max(whole+scale, 1), vec.MaxDecimalDigits)), Scale: uint8(scale)}
+	precision := min(max(whole+scale, 1), vec.MaxDecimalDigits)
+	return vec.Type{Kind: vec.Decimal, Precision: uint8(precision), Scale: uint8(scale)}
 }

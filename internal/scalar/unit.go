@@ -65,7 +65,9 @@ type grid struct {
 
 func (g grid) run(c *Call) {
 	step, origin := g.step, g.origin
-	each1(c.Sel, c.Out.Ints, c.Args[g.arg].Ints, func(t int64) int64 { return step.floor(t-origin)*int64(step.n) + origin })
+	each1(c.Sel, c.Out.Ints, c.Args[g.arg].Ints, func(t int64) int64 {
+		return step.floor(t-origin)*int64(step.n) + origin
+	})
 }
 
 // daily computes a function of the day of argument arg, once for each run of rows of the same day.

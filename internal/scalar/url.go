@@ -26,7 +26,7 @@ func urlFunctions() []*Function {
 
 func escapeForm(dst []byte, r row) []byte {
 	const digits = "0123456789ABCDEF"
-	for _, c := range r.bytes(0) {
+	for _, c := range r.data() {
 		switch {
 		case c|0x20-'a' < 26 || c-'0' < 10 || strings.IndexByte("-_.*", c) >= 0:
 			dst = append(dst, c)
@@ -40,7 +40,7 @@ func escapeForm(dst []byte, r row) []byte {
 }
 
 func unescapeForm(dst []byte, r row) (_ []byte, err error) {
-	s := r.bytes(0)
+	s := r.data()
 	for i := 0; i < len(s); i++ {
 		switch s[i] {
 		case '+':

@@ -256,7 +256,8 @@ func newClass(ranges ...rune) *class {
 	for r := range c.ascii {
 		c.ascii[r] = c.has(rune(r))
 	}
-	if len(ranges) == 4 && ranges[0] == 0 && ranges[2] == ranges[1]+2 && ranges[2] <= utf8.RuneSelf && ranges[3] == unicode.MaxRune {
+	if len(ranges) == 4 && ranges[0] == 0 && ranges[2] == ranges[1]+2 && ranges[2] <= utf8.RuneSelf &&
+		ranges[3] == unicode.MaxRune {
 		c.allBut = int(ranges[1] + 1)
 	}
 	return c

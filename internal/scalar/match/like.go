@@ -40,7 +40,8 @@ func CompileLike(pattern, escape string) (*Like, *Regexp, error) {
 		return nil, nil, err
 	case !simple:
 		// With no wildcard at its ends, the search can start at a literal and stop at the last.
-		re, err := Compile("(?s)" + strings.TrimSuffix(strings.TrimPrefix("^"+expr.String()+"$", "^"+anyText), anyText+"$"))
+		whole := "^" + expr.String() + "$"
+		re, err := Compile("(?s)" + strings.TrimSuffix(strings.TrimPrefix(whole, "^"+anyText), anyText+"$"))
 		return nil, re, err
 	case parts == nil:
 		return &Like{exact: true, prefix: part.String()}, nil, nil
@@ -76,9 +77,9 @@ func CompileSimilar(pattern, escape string) (*Regexp, error) {
 	depth := 0 // of brackets, as in [[:alpha:]]
 	err := unescape(pattern, escape, func(c string, escaped bool) {
 		switch {
-		case escaped && (c == "-" || escape == `\` && strings.Contains("dDsSwW", c)):
+		case escaped && (c == "-" || escape == `\` && strings.ContainsAny(c, "dDsSwW")):
 			c = `\` + c
-		case escaped, c == `\`, depth == 0 && strings.Contains(".^$", c):
+		case escaped, c == `\`, depth == 0 && strings.ContainsAny(c, ".^$"):
 			c = regexp.QuoteMeta(c)
 		case c == "[" && (depth == 0 || strings.Contains(pattern, ":]")):
 			depth++

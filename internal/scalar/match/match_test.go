@@ -28,7 +28,8 @@ func randomPattern(r *rand.Rand, depth int) (p string) {
 			p += pick(r, "^", "$", `\b`, `\B`, "(?m:^)", "(?m:$)")
 			continue
 		case kind < 4 && depth > 0:
-			p += pick(r, "(", "(", "(?:", "(?i:") + randomPattern(r, depth-1) + pick(r, "", "", "|", "|"+randomPattern(r, 0)) + ")"
+			p += pick(r, "(", "(", "(?:", "(?i:") + randomPattern(r, depth-1) + pick(r, "", "", "|",
+				"|"+randomPattern(r, 0)) + ")"
 		default:
 			p += pick(r, "a", "b", "ab", "k", "é", "&a", ".", "(?s:.)", "[^&]", "[^é]", `\w`, `\d`, "[aé]", `\pL`)
 		}
@@ -77,7 +78,8 @@ func FuzzMatcher(f *testing.F) {
 func TestUsualPatternsNeedNoEngine(t *testing.T) {
 	const s = "GET https://shop.example/item.htm?query=1&channel_id=635 from 10.0.0.17 by ann@mail.example"
 	for _, pattern := range []string{
-		`[?&]channel_id=([^&]*)`, `(&|^)channel_id=([^&]*)`, `(\d{1,3}\.){3}\d+`, `(\w+)@([\w.]+)$`, `(?i)^(get|post) https?://`,
+		`[?&]channel_id=([^&]*)`, `(&|^)channel_id=([^&]*)`, `(\d{1,3}\.){3}\d+`, `(\w+)@([\w.]+)$`,
+		`(?i)^(get|post) https?://`,
 	} {
 		re, _ := Compile(pattern)
 		if m := re.NewMatcher(); !m.backtrack(s, 1) || len(m.found) == 0 {
