@@ -25,6 +25,17 @@ func Bool(key, doc string) Option[bool] {
 	})
 }
 
+// Not converts the value of an alias that says the opposite of its [Bool].
+func Not(text string) string {
+	switch strings.ToLower(text) {
+	case "true":
+		return "false"
+	case "false":
+		return "true"
+	}
+	return text
+}
+
 // Int declares an option that takes a whole number from low to high.
 func Int(key, doc string, low, high int) Option[int] {
 	expects := fmt.Sprintf("a whole number from %d to %d", low, high)

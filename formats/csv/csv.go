@@ -27,7 +27,7 @@ var (
 	quote  = character("csv.quote", "What encloses a field that holds a delimiter, a quote or a line break.").Default(`"`)
 	header = option.Bool("csv.header",
 		"Whether a row of column names comes first. It does in files, and does not in messages.").
-		Alias("csv.has-header", "csv.include-header")
+		Alias("csv.has-header", "csv.include-header").AliasAs("csv.without_header", option.Not)
 	mapping = option.Map("csv.mapping",
 		"The field that fills a column: its name in the header, or its position from 0. Map all columns or none.")
 	trim = option.Bool("csv.trim",
