@@ -55,6 +55,9 @@ func TestValues(t *testing.T) {
 	} {
 		sourceOf(people).Expect(t, "id,name\n"+input, want)
 	}
+	sourceOf(people).Expect(t, "id;name\n12.000;a", "!'csv.decimal-mark'")
+	sourceOf(people).Expect(t, "id;name\n12.0;a\n1.234.000;b\n0.000;c", "12|a; 1234000|b; 0|c")
+	sourceOf(people, "csv.decimal-mark", ",").Expect(t, "id;name\n12.000;a", "12000|a")
 	sourceOf("name STRING").Expect(t, "name\nname\n\"\"\n", "name; ")
 	sourceOf("id INT, name STRING!").Expect(t, "id,name\n1,\n2,b", "misfit; 2|b")
 	sourceOf("price DOUBLE, day DATE").Expect(t, "price;day\n1.234,5;25.03.2026", "1234.5|2026-03-25")

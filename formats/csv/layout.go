@@ -41,7 +41,7 @@ func newDecoding(config connector.DecodeConfig) (connector.Decoding, error) {
 	v := config.Options
 	dialect, dialectErr := dialectOf(v, config.Messages)
 	d := &decoding{dialect: dialect, schema: config.Schema, spelling: spelling.Get(v), delimiters: usualDelimiters}
-	d.spelling.Padded, d.spelling.ValidUTF8 = true, true
+	d.spelling.Padded, d.spelling.ValidUTF8, d.spelling.PointsMayGroup = true, true, true
 	if _, given := delimiter.Lookup(v); given {
 		d.delimiters = string(d.delimiter)
 	}

@@ -85,7 +85,8 @@ func (d *decoding) Sniff(head []byte, final bool) (connector.Layout, int, error)
 
 // isListOf reports whether a parent's name, such as orders or orderList, promises children of one kind.
 func isListOf(parent, child string) bool {
-	return len(parent) > len(child) && strings.EqualFold(parent[:len(child)], child)
+	suffix, ok := strings.CutPrefix(strings.ToLower(parent), strings.ToLower(child))
+	return ok && slices.Contains([]string{"s", "es", "list", "set"}, strings.TrimLeft(suffix, "-_"))
 }
 
 // giveUp settles for the best candidate where the head ends or is malformed.

@@ -27,6 +27,7 @@ func TestRecordsAreFound(t *testing.T) {
 		"<feed><id>9</id><day>" + a + "</day><day>" + b + "</day></feed>",
 		"<all>" + a + "</all><?xml version='1.0'?><all>" + b + "</all>",
 		"<x:p xmlns:x='u'><x:ID> 1 </x:ID><Name>a</Name><p><id>7</id></p></x:p>" + b,
+		"<bossOrder><boss><id>8</id></boss><id>1</id><name>a</name></bossOrder>" + b,
 		"<p id='7'><boss><id>8</id><name>c</name></boss><NAME>z</NAME><id>1</id><name>a</name></p>" + b,
 	} {
 		sourceOf(people).Expect(t, input, "1|a; 2|b")

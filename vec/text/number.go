@@ -147,6 +147,9 @@ func (p *Parser) parseInteger(s string) (int64, error) {
 		micros, err := p.options.Pattern.Parse(s)
 		return floorDiv(micros, 1000), err
 	}
+	if o := &p.options; o.PointsMayGroup && o.DecimalMark == 0 && d.text == s && d.mayBeTwoGroups() {
+		return 0, errPoint
+	}
 	magnitude, rest, err := d.scaled(0)
 	n, fits := d.signed(magnitude).Int64()
 	switch {
@@ -222,6 +225,11 @@ func scanNumeral(s string) (d numeral, ok bool) {
 	return d, s == "" && len(d.whole)+len(d.fraction) > 0
 }
 
+// mayBeTwoGroups reports whether d's point could as well be grouping thousands.
+func (d numeral) mayBeTwoGroups() bool {
+	return len(d.fraction) == 3 && d.whole != "" && len(d.whole) <= 3 && d.whole[0] != '0' && d.exponent == 0
+}
+
 // remainder is the part of a unit that scaling cuts off.
 type remainder uint8
 
@@ -274,7 +282,10 @@ func appendDigit(n vec.Int128, digit byte) vec.Int128 {
 	return vec.Int128{Lo: lo, Hi: n.Hi*10 + int64(hi)}.Add(vec.Int128{Lo: uint64(digit)})
 }
 
-var errComma = &unsettled{"the comma may group thousands or mark decimals", "decimal-mark", "to '.' or ','"}
+var (
+	errComma = &unsettled{"the comma may group thousands or mark decimals", "decimal-mark", "to '.' or ','"}
+	errPoint = &unsettled{"the point may group thousands or mark decimals", "decimal-mark", "to '.' or ','"}
+)
 
 // numeral reads s as a program writes numbers or, in a format, as a person does.
 func (p *Parser) numeral(s string) (numeral, error) {

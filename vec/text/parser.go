@@ -33,6 +33,8 @@ type Options struct {
 	}
 	// DecimalMark is '.' or ','. If zero it is '.', but a comma is read where it cannot be grouping.
 	DecimalMark byte
+	// PointsMayGroup says that, with no DecimalMark, 12.000 in an integer is as doubtful as 12,000.
+	PointsMayGroup bool
 	// ValidUTF8 promises that the texts have been checked.
 	ValidUTF8 bool
 	// Padded promises that eight bytes can be read from the start of every text that is not empty.
