@@ -1,50 +1,57 @@
 package scalar_test
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/eventflux-go/eventflux/internal/bind"
+	"github.com/eventflux-go/eventflux/clock"
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/internal/app"
 	"github.com/eventflux-go/eventflux/internal/config"
 	"github.com/eventflux-go/eventflux/internal/diag"
-	"github.com/eventflux-go/eventflux/internal/expr"
-	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/engine"
 	"github.com/eventflux-go/eventflux/internal/scalar"
-	"github.com/eventflux-go/eventflux/internal/sql"
-	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vfs"
 )
 
-// evaluate returns an expression's value as text, or "refused: " or "failed: " and the cause.
-// The expression may use the INT column n, which is 0.
-func evaluate(expression string) string {
-	var problems diag.List
-	file := &diag.File{Name: "x.sql", Text: "CREATE STREAM S (n INT); SELECT CAST((" + expression + ") AS STRING) FROM S;"}
-	app := bind.Bind(sql.Parse(file, 128, &problems), func([]config.Declaration) *config.Config {
-		return &config.Config{Streams: []*config.Stream{{}}}
-	}, &problems)
-	if problems.Err() != nil {
+// evaluate runs an app that selects an expression, which may use the INT column n, whose value is 0.
+// It returns the value as text, or "refused: " and the cause, or "failed: " and what was logged.
+func evaluate(t *testing.T, expression string) string {
+	t.Helper()
+	fsys := vfs.NewMem()
+	source := "CREATE STREAM S (n INT); INSERT INTO S VALUES (0); " +
+		"SELECT coalesce(CAST((" + expression + ") AS STRING), 'NULL') AS result FROM S;"
+	if err := vfs.ReplaceFile(fsys, "x.sql", []byte(source)); err != nil {
+		t.Fatal(err)
+	}
+	a, err := app.Compile(t.Context(), []string{"x.sql"}, config.Inputs{FS: fsys}, new(connector.Registry))
+	if problems, ok := errors.AsType[*diag.List](err); ok {
 		return "refused: " + problems.Problems[0].Message
 	}
-	project := app.Queries[0].Root.(*plan.Project)
-	e := project.Exprs[0]
-	for inner, ok := project.Input.(*plan.Project); ok; inner, ok = inner.Input.(*plan.Project) {
-		e = e.Substitute(inner.Exprs)
+	var printed, logged bytes.Buffer
+	env := connector.Env{FS: fsys, Clock: clock.Wall{}, Log: slog.New(slog.NewJSONHandler(&logged, nil)), Stdout: &printed}
+	if _, err := a.Engine(engine.Options{Env: env}).Run(t.Context()); err != nil {
+		t.Fatal(err)
 	}
-	const now = 1767225600e6
-	out, failures := expr.Compile(e).Eval([]*vec.Vector{vec.Of[int64](vec.Int.Type(), 0)}, 1, vec.All(1), now)
-	switch {
-	case len(failures) > 0:
-		return "failed: " + failures[0].Err.Error()
-	case out[0].IsNull(0):
-		return "NULL"
+	var row struct{ Result, Msg string }
+	if err := json.NewDecoder(io.MultiReader(&printed, &logged)).Decode(&row); err != nil {
+		t.Fatalf("%s gave neither a row nor a failure: %v", expression, err)
 	}
-	return out[0].Strings[0]
+	if row.Msg != "" {
+		return "failed: " + row.Msg
+	}
+	return row.Result
 }
 
 func TestExamplesOfTheReference(t *testing.T) {
 	for _, f := range scalar.All() {
-		if got := evaluate(f.Example); got != f.Result {
+		if got := evaluate(t, f.Example); got != f.Result {
 			t.Errorf("%s = %s, want %s", f.Example, got, f.Result)
 		}
 	}
@@ -60,11 +67,12 @@ func TestEdgeCases(t *testing.T) {
 			continue
 		}
 		expression, want, _ := strings.Cut(strings.TrimSpace(line), " => ")
-		got := evaluate(expression)
-		if start, cut := strings.CutSuffix(want, "..."); cut && strings.HasPrefix(got, start) {
-			continue
+		got := evaluate(t, expression)
+		fits := got == want || "'"+got+"'" == want
+		if outcome, cause, bad := strings.Cut(want, ": "); bad {
+			fits = strings.HasPrefix(got, outcome) && strings.Contains(got, cause)
 		}
-		if got != want && "'"+got+"'" != want {
+		if !fits {
 			t.Errorf("%s = %s, want %s", expression, got, want)
 		}
 	}
