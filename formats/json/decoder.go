@@ -1,10 +1,8 @@
 package json
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -114,38 +112,11 @@ func (d *decoder) rejectStrangers() {
 		}
 	}
 	for _, row := range rows {
-		if record := bytes.TrimLeft(vec.ViewBytes(d.record(row)), spaces); record[0] != '{' {
-			d.Reject(row, false, fmt.Errorf("the record %s is not a JSON object", text.Quote(vec.View(record))))
+		if record := strings.TrimLeft(d.record(row), spaces); record[0] != '{' {
+			d.Reject(row, false, fmt.Errorf("the record %s is not a JSON object", text.Quote(record)))
 		} else {
 			d.Reject(row, false, d.noColumns)
 		}
 	}
 	d.Select()
-}
-
-var (
-	errCutShort = errors.New("invalid JSON: the record is cut short")
-	errUnclosed = errors.New("invalid JSON: the array is not closed, so the input may be truncated")
-)
-
-// syntaxError says what is wrong with a record that the walker refused.
-func (d *decoder) syntaxError(record string) error {
-	if record == "" {
-		return errUnclosed
-	}
-	d.critic.Reset(bytes.NewBuffer(vec.ViewBytes(record)), jsontext.AllowDuplicateNames(true))
-	var err error
-	for done := false; !done && err == nil; done = d.critic.StackDepth() == 0 {
-		if _, err = d.critic.ReadToken(); d.critic.StackDepth() > d.maxDepth {
-			return fmt.Errorf("the record is nested more than %d levels deep", d.maxDepth)
-		}
-	}
-	syntax, found := errors.AsType[*jsontext.SyntacticError](err)
-	switch {
-	case err == nil:
-		return fmt.Errorf("invalid JSON: more text follows the record, after byte %d", d.critic.InputOffset())
-	case !found || errors.Is(err, io.ErrUnexpectedEOF):
-		return errCutShort
-	}
-	return fmt.Errorf("invalid JSON at byte %d: %s", syntax.ByteOffset+1, syntax.Err.Error())
 }
