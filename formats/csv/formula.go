@@ -9,7 +9,9 @@ import (
 const guardMark = '\''
 
 // mayNeedGuard holds the first bytes of the texts that [needsGuard] could accept.
-var mayNeedGuard = [256]bool{'=': true, '+': true, '-': true, '@': true, guardMark: true, ' ': true, '\t': true, '\r': true, '\n': true}
+var mayNeedGuard = [256]bool{
+	'=': true, '+': true, '-': true, '@': true, guardMark: true, ' ': true, '\t': true, '\r': true, '\n': true,
+}
 
 // needsGuard reports whether a spreadsheet would run s, or s is such a text after marks of its own. The
 // second case lets a reader take off exactly what a writer put on. A sign or an at sign starts ordinary
