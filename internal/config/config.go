@@ -144,7 +144,7 @@ const (
 	FallbackRetry Fallback = "retry"
 )
 
-// RetryPolicy says how often, and how far apart, something is tried.
+// RetryPolicy says how often, and how far apart, a delivery is tried again.
 type RetryPolicy struct {
 	Attempts int
 	backoff.Policy

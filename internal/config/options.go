@@ -45,7 +45,7 @@ var (
 		Keep, Drop, Retry, DLQ, Fail).Default("keep")
 	logLevel = option.Enum("error.log-level", "The level at which failed rows are logged.",
 		"debug", "info", "warn", "error").Default("warn")
-	rowRetry  = newRetryOptions("error.retry", "a failed row", "error.max_retries")
+	rowRetry  = newRetryOptions("error.retry", "a row", "error.max_retries")
 	dlqStream = option.String("error.dlq.stream", "The dead-letter stream, for the strategies `dlq` and `retry`.")
 	dlqTrace  = option.Bool("error.dlq.include_stacktrace", "Add to a dead letter's message where the row failed.").
 			Default("false")
@@ -106,7 +106,7 @@ type retryOptions struct {
 
 func newRetryOptions(prefix, what string, attemptsAliases ...string) retryOptions {
 	return retryOptions{
-		option.Int(prefix+".max-attempts", "How often "+what+" is tried.", 0, math.MaxInt32).
+		option.Int(prefix+".max-attempts", "How often the delivery of "+what+" is tried again.", 0, math.MaxInt32).
 			Default("3").Alias(attemptsAliases...),
 		option.Enum(prefix+".backoff", "How the delay grows.", backoff.Exponential, backoff.Linear, backoff.Fixed).
 			Default("exponential"),
