@@ -9,7 +9,7 @@ import (
 	"github.com/eventflux-go/eventflux/option"
 )
 
-var formats = []string{"json", "csv", "xml", "bytes"}
+var formats = []string{"json", "csv", "xml", "bytes", "avro", "parquet"}
 
 func pathOption(doc string) option.Option[string] {
 	return option.New("file.path", doc, "a path", func(text string) (string, error) {

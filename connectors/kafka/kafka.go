@@ -52,7 +52,8 @@ func checkSecurity(v option.Values) error {
 		key := o.Def().Key
 		switch sasl, given := strings.HasPrefix(chosen, "SASL"), o.Get(v) != ""; {
 		case given && !sasl:
-			errs = append(errs, o.Errorf("'%s' needs 'kafka.security.protocol' SASL_SSL or SASL_PLAINTEXT, not %s", key, chosen))
+			errs = append(errs, o.Errorf("'%s' needs 'kafka.security.protocol' SASL_SSL or SASL_PLAINTEXT, not %s",
+				key, chosen))
 		case !given && sasl && key != mechanism.Def().Key:
 			errs = append(errs, protocol.Errorf("%s needs '%s'", chosen, key))
 		}
@@ -63,7 +64,8 @@ func checkSecurity(v option.Values) error {
 		}
 	}
 	if (certificateFile.Get(v) == "") != (keyFile.Get(v) == "") {
-		errs = append(errs, certificateFile.Errorf("'kafka.ssl.certificate.location' and 'kafka.ssl.key.location' go together"))
+		errs = append(errs,
+			certificateFile.Errorf("'kafka.ssl.certificate.location' and 'kafka.ssl.key.location' go together"))
 	}
 	return errors.Join(errs...)
 }

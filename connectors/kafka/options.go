@@ -29,15 +29,18 @@ var (
 	password = option.String("kafka.security.password", "The SASL password.").Secret().
 			Alias("kafka.sasl.password", "kafka.password", "properties.sasl.password")
 
-	caFile          = property(option.String("kafka.ssl.ca.location", "A PEM file of authorities to trust in place of the system's."))
+	caFile = property(option.String("kafka.ssl.ca.location",
+		"A PEM file of authorities to trust in place of the system's."))
 	certificateFile = property(option.String("kafka.ssl.certificate.location", "A PEM file with the client's certificate."))
 	keyFile         = property(option.String("kafka.ssl.key.location", "A PEM file with the client's key."))
 
 	commonOptions = option.Spec{
 		brokers, topic, timeout, protocol, mechanism, username, password, caFile, certificateFile, keyFile,
-		property(option.Enum("kafka.ssl.endpoint.identification.algorithm", "Whether a broker's certificate must have its name.",
+		property(option.Enum("kafka.ssl.endpoint.identification.algorithm",
+			"Whether a broker's certificate must have its name.",
 			"https", "none").Default("https")),
-		property(option.Bool("kafka.enable.ssl.certificate.verification", "Verify the brokers' certificates.").Default("true")),
+		property(option.Bool("kafka.enable.ssl.certificate.verification",
+			"Verify the brokers' certificates.").Default("true")),
 		property(option.String("kafka.client.id", "The name that brokers log for this client.")),
 		property(option.Size("kafka.message.max.bytes", "The largest message.")),
 		property(option.Duration("kafka.retry.backoff.ms", "The wait before a request is tried again.")),
@@ -47,8 +50,9 @@ var (
 var (
 	startMode = option.Enum("kafka.startup.mode", "Where reading starts when there is no checkpoint.", "earliest", "latest").
 			Default("earliest").Alias("kafka.auto.offset.reset", "scan.startup.mode")
-	startTime = option.Int("kafka.startup.timestamp.millis", "Start at this epoch time when there is no checkpoint.", 0, math.MaxInt).
-			Alias("scan.startup.timestamp.millis")
+	startTime = option.Int("kafka.startup.timestamp.millis", "Start at this epoch time when there is no checkpoint.",
+		0, math.MaxInt).
+		Alias("scan.startup.timestamp.millis")
 
 	sourceOptions = slices.Concat(commonOptions, option.Spec{
 		option.String("kafka.consumer.group", "The group that offsets are committed to, for monitoring lag.").
@@ -71,8 +75,9 @@ var (
 	acks = option.Enum("kafka.acks", "How many replicas must have a message.", "all", "0", "1").Default("all").
 		Alias("kafka.producer.acks").AliasAs("kafka.request.required.acks", spellAll).
 		AliasAs("properties.request.required.acks", spellAll)
-	idempotence = property(option.Bool("kafka.enable.idempotence", "Let brokers discard what a retry repeats.").Default("true"))
-	delivery    = option.Enum("kafka.delivery", "Whether rows are published in a transaction at each checkpoint.",
+	idempotence = property(option.Bool("kafka.enable.idempotence",
+		"Let brokers discard what a retry repeats.").Default("true"))
+	delivery = option.Enum("kafka.delivery", "Whether rows are published in a transaction at each checkpoint.",
 		connector.ExactlyOnce, connector.AtLeastOnce).Default("exactly-once")
 
 	sinkOptions = slices.Concat(commonOptions, option.Spec{
@@ -82,7 +87,8 @@ var (
 		option.Duration("kafka.linger.ms", "How long a batch waits to fill.").Default("5").
 			Alias("kafka.queue.buffering.max.ms", "properties.queue.buffering.max.ms"),
 		property(option.Size("kafka.batch.size", "The largest batch.")),
-		property(option.Int("kafka.queue.buffering.max.messages", "The most messages that wait to be sent.", 1, math.MaxInt32)),
+		property(option.Int("kafka.queue.buffering.max.messages", "The most messages that wait to be sent.",
+			1, math.MaxInt32)),
 		property(option.Duration("kafka.message.timeout.ms", "The time allowed to deliver a message.").Default("30000")),
 		property(option.Bool("kafka.allow.auto.create.topics", "Let the brokers create a missing topic.").Default("false")),
 		option.Enum("kafka.type", "The kind of client, which follows from the stream's type.", "producer"),

@@ -19,13 +19,15 @@ var (
 	inline = checked("avro.schema", "The schema itself. Messages have no header.", "an Avro schema in JSON",
 		func(text string) bool { return json.Valid([]byte(text)) })
 	subject = option.String("avro.schema.subject", "The registry's subject, in place of the one that the strategy names.")
-	version = checked("avro.schema.version", "The subject's version.", "latest or a version's number", func(text string) bool {
-		n, err := strconv.Atoi(text)
-		return text == "latest" || err == nil && n > 0
-	}).Default("latest")
+	version = checked("avro.schema.version", "The subject's version.", "latest or a version's number",
+		func(text string) bool {
+			n, err := strconv.Atoi(text)
+			return text == "latest" || err == nil && n > 0
+		}).Default("latest")
 	keyMessage = option.String("avro.key.message", "The full name of the key's record.")
 
-	glue = checked("avro.aws.glue.schema_arn", "A schema in AWS Glue.", "an ARN such as arn:aws:glue:<region>:<account>:schema/<registry>/<name>",
+	glue = checked("avro.aws.glue.schema_arn", "A schema in AWS Glue.",
+		"an ARN such as arn:aws:glue:<region>:<account>:schema/<registry>/<name>",
 		func(text string) bool { return strings.HasPrefix(text, "arn:") && strings.Contains(text, ":schema/") })
 	accessKey   = option.String("avro.aws.credentials.access_key_id", "An access key, in place of AWS's own chain.")
 	secretKey   = option.String("avro.aws.credentials.secret_access_key", "That key's secret.").Secret()

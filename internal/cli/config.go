@@ -77,7 +77,8 @@ func (c *keygenCommand) Run() error {
 	}
 	name := c.File + c.KeyFile
 	if err = emit(name, key); err == nil && name != "" {
-		fmt.Fprintf(os.Stderr, "Wrote %s. Keep it out of version control, and keep a copy: nothing else opens what it encrypts.\n", name)
+		fmt.Fprintf(os.Stderr,
+			"Wrote %s. Keep it out of version control, and keep a copy: nothing else opens what it encrypts.\n", name)
 	}
 	return err
 }

@@ -30,7 +30,7 @@ func shell(t *testing.T, dir, line string, env ...string) (stdout, stderr string
 	var out, errOut strings.Builder
 	command := exec.CommandContext(t.Context(), "sh", "-c", line)
 	command.Dir, command.Stdout, command.Stderr = dir, &out, &errOut
-	command.Env = append(env, "PATH="+os.Getenv("PATH"), "GOCOVERDIR="+os.Getenv("GOCOVERDIR"))
+	command.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}, env...)
 	_ = command.Run() // what it printed is what is checked
 	return out.String(), errOut.String()
 }
@@ -96,7 +96,8 @@ func TestNoSecretEscapes(t *testing.T) {
 			key, values := strings.Replace(def.Key, "*", "Authorization", 1), []string{marker}
 			switch {
 			case strings.Contains(def.Expects, "URL"):
-				values = []string{"http://u:" + marker + "@" + host + "/?api_key=" + marker, "ht tp://u:%/" + marker + "@" + host}
+				values = []string{"http://u:" + marker + "@" + host + "/?api_key=" + marker,
+					"ht tp://u:%/" + marker + "@" + host}
 			case strings.HasSuffix(def.Key, ".headers"):
 				values = []string{"Accept: */*, Authorization: Bearer " + marker}
 			case strings.HasSuffix(def.Key, ".headers.*"):

@@ -44,7 +44,8 @@ func (c *initCommand) Run() error {
 			return err
 		}
 	}
-	fmt.Fprintf(os.Stderr, "Wrote %s in %s. From there, try:\n\n  eventflux run app.sql --config config-dev.toml --print BigOrders\n",
+	fmt.Fprintf(os.Stderr,
+		"Wrote %s in %s. From there, try:\n\n  eventflux run app.sql --config config-dev.toml --print BigOrders\n",
 		strings.Join(to, ", "), c.Dir)
 	return nil
 }

@@ -84,7 +84,8 @@ func (m match) complaint(shown string, err error) string {
 	key := m.name + m.member
 	switch {
 	case m.def.Choices != nil:
-		return fmt.Sprintf("Invalid value '%s' for key '%s'. Allowed values: [%s]", shown, key, strings.Join(m.def.Choices, ", "))
+		return fmt.Sprintf("Invalid value '%s' for key '%s'. Allowed values: [%s]",
+			shown, key, strings.Join(m.def.Choices, ", "))
 	case m.def.Expects == fresh.Def().Expects:
 		return fmt.Sprintf("Invalid boolean value '%s' for key '%s'. Use 'true' or 'false'", shown, key)
 	case strings.HasPrefix(err.Error(), "expected ") && !strings.Contains(m.def.Expects, "URL"):

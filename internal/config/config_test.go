@@ -146,20 +146,23 @@ const deadLetter = "(originalEvent STRING, errorMessage STRING, errorType STRING
 
 func TestSettingsReachTheirFields(t *testing.T) {
 	t.Chdir(t.TempDir())
-	write(t, "c.toml", "\ufeff[application]\r\nworkers = 2\r\nmemory = '1GiB'\r\nbuffer-size = 1_000\r\nprint = ['A', 'B']\r\n"+
-		"limits = { record_size = '1KiB', sql-size = 9 }\r\nerror.dlq.stream = 'dead'\r\n")
+	write(t, "c.toml",
+		"\ufeff[application]\r\nworkers = 2\r\nmemory = '1GiB'\r\nbuffer-size = 1_000\r\nprint = ['A', 'B']\r\n"+
+			"limits = { record_size = '1KiB', sql-size = 9 }\r\nerror.dlq.stream = 'dead'\r\n")
 	c, err := resolve(t, `CREATE STREAM Dead `+deadLetter+`; CREATE TABLE T (n INT);
 		CREATE STREAM S (n INT) WITH (type = source, extension = hook, format = json, hook.url = 'u', state.ttl = '1h',
 			json.ignore-parse-errors = true, watermark.idle-advance = true,
 			error.strategy = retry, error.max_retries = 5, error.retry.backoff = linear, error.log-level = debug);`,
 		config.Inputs{
-			Files: []string{"c.toml"}, Environ: []string{"EVENTFLUX_APPLICATION_WORKERS=3", "EVENTFLUX_APPLICATION_CLOCK=virtual"},
+			Files: []string{"c.toml"}, Environ: []string{"EVENTFLUX_APPLICATION_WORKERS=3",
+				"EVENTFLUX_APPLICATION_CLOCK=virtual"},
 			Flags: map[string]string{"workers": "4"},
 		})
 	if err != nil {
 		t.Fatal(err)
 	}
-	retry := config.RetryPolicy{Attempts: 3, Policy: backoff.Policy{Kind: backoff.Exponential, First: 100 * time.Millisecond, Max: 30 * time.Second}}
+	retry := config.RetryPolicy{Attempts: 3, Policy: backoff.Policy{Kind: backoff.Exponential,
+		First: 100 * time.Millisecond, Max: 30 * time.Second}}
 	policy := config.ErrorPolicy{
 		Strategy: config.DLQ, LogLevel: slog.LevelWarn, Retry: retry, DLQ: "Dead", DLQInherited: true,
 		Fallback: config.FallbackLog, FallbackRetry: retry,
@@ -172,7 +175,8 @@ func TestSettingsReachTheirFields(t *testing.T) {
 	dead, table, source := c.Streams[0], c.Streams[1], c.Streams[2]
 	equal(t, dead.Errors, policy.WithoutDLQ())
 	equal(t, table.Errors, policy.WithoutDLQ())
-	policy.Strategy, policy.LogLevel, policy.Retry.Attempts, policy.Retry.Kind = config.Retry, slog.LevelDebug, 5, backoff.Linear
+	policy.Strategy, policy.LogLevel, policy.Retry.Attempts, policy.Retry.Kind = config.Retry, slog.LevelDebug, 5,
+		backoff.Linear
 	equal(t, source.Errors, policy)
 	equal(t, source.Watermark, config.Watermark{IdleTimeout: 10 * time.Second, MaxFuture: time.Minute, IdleAdvance: true})
 	equal(t, source.StateTTL, time.Hour)
@@ -226,8 +230,10 @@ func BenchmarkThousandStreams(b *testing.B) {
 	app.WriteString("CREATE STREAM Dead " + deadLetter + ";\n")
 	toml.WriteString("[application]\nerror.dlq.stream = 'Dead'\nkafka = { brokers = 'k:9092', security.protocol = 'SASL_SSL', username = 'u' }\n")
 	for i := range 1000 {
-		fmt.Fprintf(&app, "CREATE STREAM S%d (id BIGINT, who STRING) WITH ('type' = 'source', 'extension' = 'kafka', 'format' = 'json');\n", i)
-		fmt.Fprintf(&toml, "[streams.S%d]\nkafka = { topic = 't%[1]d', password = '${PW}%[1]d' }\njson.mapping = { id = '$.a.id', who = '$.a.who' }\n", i)
+		fmt.Fprintf(&app,
+			"CREATE STREAM S%d (id BIGINT, who STRING) WITH ('type' = 'source', 'extension' = 'kafka', 'format' = 'json');\n", i)
+		fmt.Fprintf(&toml,
+			"[streams.S%d]\nkafka = { topic = 't%[1]d', password = '${PW}%[1]d' }\njson.mapping = { id = '$.a.id', who = '$.a.who' }\n", i)
 	}
 	write(b, "c.toml", toml.String())
 	for b.Loop() {

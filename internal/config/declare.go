@@ -100,7 +100,8 @@ func (r *resolver) declareStream(s *Stream, st structure) {
 func (r *resolver) connect(s *Stream, role Role, st structure) {
 	s.Role = role
 	missing := func(key string, choices []string) {
-		r.problems.Errorf(s.decl.Create.Name.Span, "Stream '%s' has type='%v' but missing required '%s' property", s.Name, role, key).
+		r.problems.Errorf(s.decl.Create.Name.Span, "Stream '%s' has type='%v' but missing required '%s' property",
+			s.Name, role, key).
 			Hintf("add '%s' to WITH, as one of: %s", key, strings.Join(choices, ", "))
 	}
 	extensions, formats := names(r.reg.Sources, sourceName), names(r.reg.Formats, formatName)
@@ -131,7 +132,8 @@ func (r *resolver) connect(s *Stream, role Role, st structure) {
 	case r.format(st.format.text) == nil:
 		r.unknown(st.format, role.String()+" format", formats)
 	case !slices.Contains(formats, r.format(st.format.text).Name):
-		r.problems.Errorf(st.format.valueAt, "Extension '%s' does not support format '%s'", s.id.extension, strings.ToLower(st.format.text)).
+		r.problems.Errorf(st.format.valueAt, "Extension '%s' does not support format '%s'",
+			s.id.extension, strings.ToLower(st.format.text)).
 			Hintf("Supported formats: %s", strings.Join(formats, ", "))
 	default:
 		s.Format = r.format(st.format.text)

@@ -19,8 +19,9 @@ var DeadLetter = vec.Schema{
 func errorPolicy(m *merged) ErrorPolicy {
 	v := m.values
 	p := ErrorPolicy{
-		Strategy: strategy.Get(v), LogLevel: logLevels[logLevel.Get(v)], Retry: rowRetry.get(v), FailMessage: failMessage.Get(v),
-		DLQ: dlqStream.Get(v), DLQTrace: dlqTrace.Get(v), Fallback: fallback.Get(v), FallbackRetry: dlqRetry.get(v),
+		Strategy: strategy.Get(v), LogLevel: logLevels[logLevel.Get(v)], Retry: rowRetry.get(v),
+		FailMessage: failMessage.Get(v),
+		DLQ:         dlqStream.Get(v), DLQTrace: dlqTrace.Get(v), Fallback: fallback.Get(v), FallbackRetry: dlqRetry.get(v),
 	}
 	if p.DLQ != "" {
 		p.DLQInherited = m.entries[dlqStream.Def().Key].layer == applicationLayer
@@ -54,7 +55,8 @@ func (r *resolver) checkDeadLetters(undeclared *merged) {
 		case queues[s]:
 			r.checkDeadLetterSchema(s)
 			if named != nil && named.layer > applicationLayer {
-				r.problems.Errorf(named.keyAt, "DLQ stream '%s' cannot have its own DLQ (recursive error handling not allowed)", s.Name).
+				r.problems.Errorf(named.keyAt,
+					"DLQ stream '%s' cannot have its own DLQ (recursive error handling not allowed)", s.Name).
 					Hintf("remove it; dead letters that fail follow 'error.dlq.fallback-strategy'")
 			}
 			s.Errors = s.Errors.WithoutDLQ()
@@ -115,7 +117,8 @@ func (r *resolver) checkDeadLetterSchema(s *Stream) {
 	for _, column := range create.Columns {
 		i := DeadLetter.Index(column.Name.Name)
 		if i < 0 {
-			r.problems.Errorf(column.Name.Span, "DLQ stream '%s' has extra field '%s' not in required schema", s.Name, column.Name.Name).
+			r.problems.Errorf(column.Name.Span, "DLQ stream '%s' has extra field '%s' not in required schema",
+				s.Name, column.Name.Name).
 				Suggest(column.Name.Name, DeadLetter.Names())
 			continue
 		}

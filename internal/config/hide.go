@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/eventflux-go/eventflux/internal/diag"
 )
@@ -22,52 +23,60 @@ func HideSecrets(file *diag.File) {
 			continue
 		}
 		word := text[start:at]
-		value, ok := valueAfter(text, at, strings.Contains(word, "."))
-		if !ok {
+		value, ok := valueStart(text, at, strings.Contains(word, "."))
+		if !ok || startsCondition(text[:start]) {
 			continue
 		}
 		hidden, known := verdicts[word]
 		if !known {
-			hidden = suspect(word) && !strings.EqualFold(word, "primary_key") && !strings.EqualFold(word, "key")
+			hidden = suspect(word) && !strings.EqualFold(word, "primary_key")
 			verdicts[word] = hidden
 		}
 		if hidden {
-			hide(diag.Span{File: file, Start: value.start, End: value.end})
-			at = value.end
+			st := valueAt(text, value)
+			hide(diag.Span{File: file, Start: st.start, End: st.end})
+			at = st.end
 		}
 	}
 }
 
-// valueAfter finds the value of a key that ends at the offset. The equals sign may have been forgotten
-// after a dotted key, and the value's quotes may be missing or out of step.
-func valueAfter(text string, at int, dotted bool) (stretch, bool) {
+// startsCondition reports whether text ends with a word after which a = b compares, and sets no option.
+func startsCondition(text string) bool {
+	text = strings.TrimRight(text, " \t\r\n")
+	word := text[strings.LastIndexFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })+1:]
+	return slices.Contains([]string{"where", "on", "and", "or", "not", "when", "having", "set"}, strings.ToLower(word))
+}
+
+// valueStart finds the value of a key that ends at the offset. After a dotted key, the equals sign may have
+// been forgotten.
+func valueStart(text string, at int, dotted bool) (int, bool) {
 	rest := text[at:]
 	if rest != "" && isQuote(rest[0]) {
 		rest = rest[1:]
 	}
 	value := strings.TrimLeft(rest, " \t\r\n=:>")
 	signed := strings.ContainsAny(rest[:len(rest)-len(value)], "=:")
-	if value == "" || !signed && (!dotted || !isQuote(value[0])) {
-		return stretch{}, false
-	}
-	start := len(text) - len(value)
+	return len(text) - len(value), value != "" && (signed || dotted && isQuote(value[0]))
+}
+
+// valueAt returns the value that starts at the offset, whose quotes may be missing or out of step.
+func valueAt(text string, start int) stretch {
+	value := text[start:]
 	if !isQuote(value[0]) {
-		return stretch{start, start + lengthTo(value, "\r\n")}, true
+		return stretch{start, start + lengthTo(value, "\r\n")}
 	}
-	// A closing quote counts only if what follows it can follow a value.
 	for i := 1; i < len(value); i++ {
-		if value[i] != value[0] {
-			continue
-		}
-		if i+1 < len(value) && value[i+1] == value[0] {
+		switch after := value[i+1:]; {
+		case value[i] != value[0]:
+		case strings.HasPrefix(after, value[:1]):
 			i++
-		} else if after := strings.TrimLeft(value[i+1:], " \t"); after == "" || strings.IndexByte(",);\r\n", after[0]) >= 0 {
-			return stretch{start + 1, start + i}, true
-		} else {
-			return stretch{start + 1, start + i + lengthTo(value[i:], "\r\n")}, true
+		case lengthTo(strings.TrimLeft(after, " \t"), ",);\r\n") == 0: // what follows can follow a value
+			return stretch{start + 1, start + i}
+		default:
+			return stretch{start + 1, start + i + lengthTo(value[i:], "\r\n")}
 		}
 	}
-	return stretch{start + 1, len(text)}, true
+	return stretch{start + 1, len(text)}
 }
 
 func isQuote(c byte) bool { return c == '\'' || c == '"' }

@@ -240,7 +240,8 @@ func (l *Layers) addDocument(ctx context.Context, doc *document, problems *diag.
 		if leaf.section {
 			continue
 		}
-		e := &entry{key: joinPath(path[depth:]), text: leaf.text, keyAt: keySpan(path), valueAt: leaf.valueAt, medium: doc.medium}
+		e := &entry{key: joinPath(path[depth:]), text: leaf.text, keyAt: keySpan(path), valueAt: leaf.valueAt,
+			medium: doc.medium}
 		l.expand(ctx, e, problems)
 		if found, ok := l.everything().find(e.key, false); ok {
 			l.learn(found, e)

@@ -28,7 +28,8 @@ func (r *resolver) lower(ctx context.Context, s *Stream) (lowered []*entry) {
 		r.connect(s, role, structure{extension: extension, format: keyword("format", clause.Encode)})
 	} else {
 		s.Role = role
-		r.problems.Errorf(create.Name.Span, "missing field 'connector'").Hintf("add, for example, connector = 'kafka' to WITH")
+		r.problems.Errorf(create.Name.Span,
+			"missing field 'connector'").Hintf("add, for example, connector = 'kafka' to WITH")
 	}
 	s.id.role = role
 	own := r.scope(s.id)

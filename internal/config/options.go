@@ -80,8 +80,9 @@ var (
 			Alias("primary_key")
 	appendOnly = option.Bool("force-append-only", "Drop deletes, and write an update as its new row.").
 			Default("false").Alias("force_append_only")
-	keyFormat = option.Enum("key.format", "Write the one key column as it is, and not in the value's format.", "text", "bytes")
-	included  = option.Map("include", "Fill the column with a message's `key`, `partition`, `offset`, `timestamp`, "+
+	keyFormat = option.Enum("key.format", "Write the one key column as it is, and not in the value's format.", "text",
+		"bytes")
+	included = option.Map("include", "Fill the column with a message's `key`, `partition`, `offset`, `timestamp`, "+
 		"`header` or `header:<name>:<type>`.")
 
 	sourceOptions      = option.Spec{envelope, primaryKey, idleTimeout, idleAdvance, maxFuture}
@@ -91,7 +92,8 @@ var (
 )
 
 // ignoreParseErrors has an option for each format whose reader can go on after a malformed record.
-var ignoreParseErrors = map[string]option.Option[bool]{"json": ignoring("json"), "csv": ignoring("csv"), "xml": ignoring("xml")}
+var ignoreParseErrors = map[string]option.Option[bool]{"json": ignoring("json"), "csv": ignoring("csv"),
+	"xml": ignoring("xml")}
 
 func ignoring(format string) option.Option[bool] {
 	return option.Bool(format+".ignore-parse-errors", "Skip and count malformed records. They still reach a DLQ that "+

@@ -48,11 +48,11 @@ func (r *resolver) refuse(s *Stream, e *entry) {
 		r.problems.Errorf(e.keyAt, "'%s' would have no effect on %s, which has %s", e.key, s.owner, s.id.describe()).
 			Hintf("remove it")
 	case prefix == s.id.extension:
-		suggestKey(r.problems.Errorf(e.keyAt, "extension '%s' has no option '%s'", prefix, e.key), e.key, s.scope)
+		r.suggestKey(r.problems.Errorf(e.keyAt, "extension '%s' has no option '%s'", prefix, e.key), e.key, s.scope)
 	case prefix == s.id.format:
-		suggestKey(r.problems.Errorf(e.keyAt, "format '%s' has no option '%s'", prefix, e.key), e.key, s.scope)
+		r.suggestKey(r.problems.Errorf(e.keyAt, "format '%s' has no option '%s'", prefix, e.key), e.key, s.scope)
 	default:
-		suggestKey(r.problems.Errorf(e.keyAt, "%s has no option '%s'", s.owner, e.key), e.key, s.scope)
+		r.suggestKey(r.problems.Errorf(e.keyAt, "%s has no option '%s'", s.owner, e.key), e.key, s.scope)
 	}
 }
 
@@ -73,8 +73,14 @@ func (r *resolver) refuseStructural(e *entry) {
 		"configuration.", strings.ToLower(e.key)).Hintf("move it to the CREATE statement")
 }
 
+// mostSuggestions keeps the search for near names from slowing the refusal of a file that is wrong throughout.
+const mostSuggestions = 500
+
 // suggestKey hints at the option that key is the tail of, or else a misspelling of.
-func suggestKey(problem *diag.Problem, key string, scopes ...*scope) {
+func (r *resolver) suggestKey(problem *diag.Problem, key string, scopes ...*scope) {
+	if len(r.problems.Problems) > mostSuggestions {
+		return
+	}
 	candidates := slices.Clone(structuralKeys)
 	for _, s := range scopes {
 		for _, name := range s.names {

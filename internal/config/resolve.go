@@ -223,7 +223,7 @@ func (r *resolver) checkUnused() {
 		case e.fromEnv():
 			r.refuseVariable(e)
 		default:
-			suggestKey(r.problems.Errorf(e.keyAt, "unknown option '%s'", e.key), e.key, r.app.scope, r.everything())
+			r.suggestKey(r.problems.Errorf(e.keyAt, "unknown option '%s'", e.key), e.key, r.app.scope, r.everything())
 		}
 	}
 }

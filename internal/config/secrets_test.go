@@ -191,3 +191,8 @@ func TestAFileFromTheFirstReleaseOpens(t *testing.T) {
 	equal(t, err, nil)
 	equal(t, string(plain), "[application]\nname = \"first\"\n")
 }
+
+func TestAConditionIsNotTakenForASecret(t *testing.T) {
+	_, err := resolve(t, "SELECT a FROM S WHERE user_key = other_key AND token = 'plain' AND;", config.Inputs{})
+	mentions(t, err, "user_key = other_key AND token = 'plain'")
+}

@@ -65,7 +65,8 @@ func (c *Config) choose(wanted []string) (streams []*Stream, _ error) {
 	var problems diag.List
 	for _, name := range wanted {
 		if s := byName(c.Streams, streamName, name); s == nil {
-			problems.Errorf(diag.Span{}, "the app declares no stream or table '%s'", name).Suggest(name, names(c.Streams, streamName))
+			problems.Errorf(diag.Span{}, "the app declares no stream or table '%s'",
+				name).Suggest(name, names(c.Streams, streamName))
 		} else if !slices.Contains(streams, s) {
 			streams = append(streams, s)
 		}
@@ -123,7 +124,8 @@ func (e *entry) origin(section string) string {
 	if e == nil {
 		return "default"
 	}
-	layer := map[layer]string{applicationLayer: "[application]", streamLayer: "[" + section + "]", sqlLayer: "SQL WITH"}[e.layer]
+	layer := map[layer]string{applicationLayer: "[application]", streamLayer: "[" + section + "]",
+		sqlLayer: "SQL WITH"}[e.layer]
 	if e.medium == environment || e.medium == commandLine {
 		return layer + ", " + e.keyAt.Text()
 	}

@@ -65,7 +65,8 @@ func (r *resolver) prepareFormat(s *Stream, stream connector.Stream) (err error)
 	case len(stream.Schema) == 0: // its columns have a mistake of their own, or come from a schema
 	case s.Role == Source && s.Format.Decoding != nil:
 		messages := !s.Source.Unframed && s.Source.Formats != nil
-		s.Decoding, err = s.Format.Decoding(connector.DecodeConfig{Stream: stream, Messages: messages, MaxDepth: r.config.App.MaxDepth})
+		s.Decoding, err = s.Format.Decoding(connector.DecodeConfig{Stream: stream, Messages: messages,
+			MaxDepth: r.config.App.MaxDepth})
 	case s.Role == Sink && s.Format.Encoding != nil:
 		config := connector.EncodeConfig{Stream: stream, Envelope: connector.Plain, Messages: !s.Sink.Unframed}
 		if slices.Contains(s.Format.Envelopes, s.Envelope) {
@@ -120,7 +121,8 @@ func (s *Stream) checkEnvelope(keyed map[connector.Envelope][]string) error {
 		s.PrimaryKey = append(s.PrimaryKey, column)
 	}
 	if s.ForceAppendOnly && s.Envelope != connector.Plain {
-		errs = append(errs, appendOnly.Errorf("'force-append-only' is for the plain envelope, and '%s' carries changes", s.Envelope))
+		errs = append(errs, appendOnly.Errorf("'force-append-only' is for the plain envelope, and '%s' carries changes",
+			s.Envelope))
 	}
 	switch {
 	case s.Role == Source && s.Envelope == connector.Plain && s.PrimaryKey != nil && s.decl.Create.PrimaryKey == nil:
@@ -157,12 +159,14 @@ func (s *Stream) checkSourceKey() error {
 		case part == "key":
 			keyColumn = column
 		case part != "header" && (header != "" || !slices.Contains([]string{"partition", "offset", "timestamp"}, part)):
-			errs = append(errs, included.Errorf(column, "a column can include key, partition, offset, timestamp or header, not '%s'", what))
+			errs = append(errs, included.Errorf(column,
+				"a column can include key, partition, offset, timestamp or header, not '%s'", what))
 		}
 	}
 	switch {
 	case s.Envelope == connector.Upsert && (len(s.PrimaryKey) != 1 || !strings.EqualFold(s.PrimaryKey[0], keyColumn)):
-		errs = append(errs, envelope.Errorf("an upsert source needs INCLUDE KEY AS k, and PRIMARY KEY (k) on that column alone"))
+		errs = append(errs,
+			envelope.Errorf("an upsert source needs INCLUDE KEY AS k, and PRIMARY KEY (k) on that column alone"))
 	case s.Envelope == connector.Debezium && s.PrimaryKey == nil && s.decl.Create.PrimaryKey == nil && s.Format.Name != "avro":
 		errs = append(errs, envelope.Errorf("a debezium source needs a PRIMARY KEY"))
 	}

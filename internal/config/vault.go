@@ -59,7 +59,8 @@ func (v *vault) fetch(ctx context.Context, path string) (map[string]any, error) 
 	defer cancel()
 	secret, err := v.client.Logical().ReadWithContext(ctx, v.apiPath(ctx, path))
 	if refusal, ok := errors.AsType[*api.ResponseError](err); ok {
-		return nil, fmt.Errorf("status %d: %s", refusal.StatusCode, strings.Join(strings.Fields(strings.Join(refusal.Errors, "; ")), " "))
+		return nil, fmt.Errorf("status %d: %s",
+			refusal.StatusCode, strings.Join(strings.Fields(strings.Join(refusal.Errors, "; ")), " "))
 	} else if err != nil {
 		v.down = err
 		return nil, err
@@ -98,7 +99,8 @@ func (v *vault) connect() (*api.Client, error) {
 		return nil, errors.New("VAULT_ADDR is not set")
 	}
 	settings := api.DefaultConfig()
-	settings.Address, settings.MinRetryWait, settings.MaxRetryWait = v.env[api.EnvVaultAddress], 50*time.Millisecond, time.Second/4
+	settings.Address, settings.MinRetryWait, settings.MaxRetryWait = v.env[api.EnvVaultAddress], 50*time.Millisecond,
+		time.Second/4
 	tls := &api.TLSConfig{CACert: v.env[api.EnvVaultCACert]}
 	if err := cmp.Or(settings.Error, settings.ConfigureTLS(tls)); err != nil {
 		return nil, err

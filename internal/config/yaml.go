@@ -16,7 +16,7 @@ import (
 // Aliases can refer to themselves, or multiply, so a file's size does not bound what it spells out.
 const (
 	mostYAMLDepth  = 32
-	mostYAMLLeaves = 1 << 20
+	mostYAMLLeaves = 1 << 18
 )
 
 // parseYAML flattens a YAML file of one document.
@@ -100,7 +100,8 @@ func (y *yamlReader) walk(path []step, node *yaml.Node, depth int) bool {
 	at := y.valueSpan(node)
 	switch {
 	case depth > mostYAMLDepth || len(y.leaves) > mostYAMLLeaves:
-		y.problems.Errorf(at, "this file nests deeper than %d levels, or holds more than %d values", mostYAMLDepth, mostYAMLLeaves)
+		y.problems.Errorf(at, "this file nests deeper than %d levels, or holds more than %d values",
+			mostYAMLDepth, mostYAMLLeaves)
 		return false
 	case node.Kind == yaml.AliasNode:
 		return y.walk(path, node.Alias, depth+1)
