@@ -94,6 +94,9 @@ func (b *binder) order() (sorted []*stream) {
 
 func (b *binder) reportCycle(cycle []*stream, at diag.Span) {
 	first := slices.Index(cycle, b.streams[slices.IndexFunc(b.streams, func(s *stream) bool { return slices.Contains(cycle, s) })])
+	if cycle[first].create == nil { // it was first named as a target, so the rows start just before it
+		first = (first + len(cycle) - 1) % len(cycle)
+	}
 	var names []string
 	for _, s := range slices.Concat(cycle[first:], cycle[:first+1]) {
 		names, s.broken = append(names, s.Name), true

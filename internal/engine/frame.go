@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/connector"
@@ -141,7 +142,8 @@ func (f *frame) lineOf(row int32) int64 {
 	if start < f.counted {
 		f.counted, f.countedLines = 0, 0
 	}
-	f.countedLines += int64(bytes.Count(f.data[f.counted:start], []byte("\n")))
+	passed := f.data[f.counted:start]
+	f.countedLines += int64(cmp.Or(bytes.Count(passed, []byte("\n")), bytes.Count(passed, []byte("\r"))))
 	f.counted = start
 	return f.line + f.countedLines
 }

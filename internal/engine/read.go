@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -97,7 +98,7 @@ func (e *Engine) read(p *partition, size int) *chunk {
 		ctx = e.reading
 	}
 	if p.reader == nil {
-		if p.reader, c.end = p.Open(ctx, p.readFrom); c.end != nil {
+		if p.reader, c.end = p.open(ctx); c.end != nil {
 			p.reader = nil
 			return c
 		}
@@ -108,6 +109,20 @@ func (e *Engine) read(p *partition, size int) *chunk {
 		e.Account.BytesIn.Add(int64(len(c.Data)))
 	}
 	return c
+}
+
+func (p *partition) open(ctx context.Context) (connector.Reader, error) {
+	if proof := p.proof; proof != nil {
+		p.proof = nil
+		reader, err := p.Open(ctx, proof)
+		if err != nil {
+			return nil, err
+		}
+		if err := reader.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return p.Open(ctx, p.readFrom)
 }
 
 // release ends one use of a chunk. The caller holds mu.

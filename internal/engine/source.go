@@ -39,9 +39,9 @@ type partition struct {
 	index  int
 
 	// The reader's part.
-	reader   connector.Reader
-	readFrom connector.Position
-	reads    int
+	reader          connector.Reader
+	readFrom, proof connector.Position
+	reads           int
 
 	// Under Engine.mu.
 	queue   queue[*chunk]
@@ -77,7 +77,7 @@ func (s *source) add(part connector.Partition) *partition {
 	if p.Progress, known = s.saved[p.Name]; !known || !s.Timed {
 		p.Watermark = operator.NoTime
 	}
-	p.readFrom, p.toSkip = slices.Clone(p.Position), p.Skip
+	p.readFrom, p.proof, p.toSkip = slices.Clone(p.Position), p.Proof, p.Skip
 	if s.partitions = append(s.partitions, p); !p.Done {
 		heap.Push(&s.unfinished, p)
 	}
@@ -108,7 +108,11 @@ func (s *source) progress() map[string]checkpoint.Progress {
 	}
 	for _, p := range s.partitions {
 		at := p.Progress
-		at.Position = slices.Clone(at.Position)
+		if at.Position = slices.Clone(at.Position); len(at.Position) > 0 {
+			at.Proof = nil
+		} else if p.chunk != nil && at.Skip > 0 {
+			at.Proof = slices.Clone(p.chunk.Position)
+		}
 		all[p.Name] = at
 	}
 	return all

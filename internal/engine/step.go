@@ -43,6 +43,9 @@ func (e *Engine) canStep() bool {
 	if e.stepping || e.congested > 0 || e.over() {
 		return false
 	}
+	if e.saving && e.saved == nil && e.settings.CheckpointInterval == 0 {
+		return false // each step gets a checkpoint of its own
+	}
 	return e.alarmed || e.saved != nil || len(e.discovered)+len(e.rejected) > 0 || e.nextLive() != nil ||
 		e.awaited != nil && e.awaited.hasDecoded()
 }

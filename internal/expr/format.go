@@ -35,6 +35,8 @@ func (e *Expr) String() string {
 		return strings.Join(append(parts, "ELSE", e.Args[len(e.Args)-1].String(), "END"), " ")
 	}
 	switch {
+	case e.Func.Identity:
+		return e.Args[0].String()
 	case e.Name == CastName || e.Name == TryCastName:
 		return strings.ToUpper(e.Name) + "(" + e.Args[0].String() + " AS " + e.Type.String() + ")"
 	case e.isInfix():

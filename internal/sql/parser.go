@@ -203,6 +203,9 @@ func (p *parser) expected(what string, choices ...string) {
 	if found.kind == word {
 		problem.Suggest(found.value, choices)
 	}
+	if p.previous.kind == text && strings.Contains(p.previous.value, "\n") {
+		problem.Hintf("the quote at %v may be missing its end", p.previous.span)
+	}
 	if isOneOf(found, reserved...) && strings.HasSuffix(what, "name") {
 		problem.Hintf(`to use this word as a name, write it in double quotes`)
 	}
