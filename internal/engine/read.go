@@ -75,6 +75,7 @@ func (e *Engine) readBounded() bool {
 		}
 	}
 	e.enqueue(c)
+	e.readsEnded.Add(1)
 	e.decodeChunk(c)
 	return true
 }

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/internal/checkpoint"
@@ -14,6 +16,8 @@ type scheduler struct {
 	// Idle workers wait on workReady, and all others on changed.
 	workReady, changed sync.Cond
 	idle               int
+	spunFor            int64
+	readsEnded         atomic.Int64
 
 	wanted      []*partition // bounded ones that are being read
 	live        []*partition
@@ -46,12 +50,31 @@ func (e *Engine) runWorker() {
 	defer e.mu.Unlock()
 	for e.work.Err() == nil {
 		// Stepping comes first, as only one worker at a time can. The rest is in the order that frees memory.
-		if !e.tryStep() && !e.write() && !e.encode() && !e.decodeLive() && !e.readBounded() {
+		if !e.tryStep() && !e.write() && !e.encode() && !e.decodeLive() && !e.readBounded() && !e.awaitRead() {
 			e.idle++
 			e.workReady.Wait()
 			e.idle--
 		}
 	}
+}
+
+// awaitRead spins, once for each read, while another worker reads the partition that this one would. A read
+// from the page cache takes less time than going to sleep and being woken.
+func (e *Engine) awaitRead() (spun bool) {
+	const spins = 1 << 16 // some tens of microseconds
+	next := e.readsEnded.Load() + 1
+	if e.spunFor == next || !slices.ContainsFunc(e.wanted, func(p *partition) bool { return p.busy }) {
+		return false
+	}
+	e.spunFor = next
+	e.mu.Unlock()
+	defer e.mu.Lock()
+	for range spins {
+		if e.readsEnded.Load() >= next {
+			break
+		}
+	}
+	return true
 }
 
 // unlocked does the work that the caller, who holds mu, has just taken. It wakes another worker only if

@@ -106,7 +106,11 @@ func (m Marks) Latest() int64 {
 
 // reaching returns the sequence number at which the watermark gets to a time, no later than Latest.
 func (m Marks) reaching(time int64) int64 {
-	return m.Seq[sort.Search(len(m.Time), func(i int) bool { return m.Time[i] >= time })]
+	first := 0
+	for n := len(m.Time); n > 1; n -= n / 2 { // without a branch, as each closing window asks
+		first += n / 2 * vec.Bit(m.Time[first+n/2-1] < time)
+	}
+	return m.Seq[first]
 }
 
 // splitAt returns the marks that come before the rows numbered seq, and the rest.

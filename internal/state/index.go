@@ -1,22 +1,65 @@
 package state
 
-// index finds records by a 32-bit hash, with extendible hashing. Each page is a small table with
-// linear probing, and a directory picks the page by the top bits of the hash. A page that fills up
-// splits alone, so growth never pauses the app or doubles its memory, and a probe touches one page.
-//
-// A slot holds a hash above an ID, or zero.
+import "math/bits"
+
+// index finds records by a 32-bit hash, with extendible hashing: each page is a small hash table, and a
+// directory picks the page by the top bits of the hash. A page that fills up splits alone, so growth never
+// pauses the app or doubles its memory, and a lookup touches one page.
 type index struct {
 	buckets   *segment
 	shapes    Array    // a bucketShape for each page
 	directory []uint32 // derived from shapes
 	shift     uint32   // of a hash, to give its place in the directory
+	touched   uint64   // receives loads that are made only to fill the cache, so that the compiler keeps them
 }
 
+// line is one cache line of a page: seven slots, each a hash above an ID, and then a control word. That has
+// a byte of each slot's hash, or zero if the slot is empty, so that a line is searched without a branch.
+// Its top byte counts the entries that found the line full and went on to the next.
+type line [slotsInLine + 1]uint64
+
 const (
-	slotMask = pageWords - 1
-	// mostSlots keeps the table about half empty, where a probe rarely leaves its first cache line.
-	mostSlots = pageWords * 9 / 16
+	slotsInLine = 7
+	control     = slotsInLine
+	linesInPage = pageWords / len(line{})
+	// mostSlots leaves nine entries in ten in their first line, even just before a split.
+	mostSlots = linesInPage * slotsInLine * 3 / 4
+
+	eachSlot    = 0x01_01_01_01_01_01_01
+	oneOverflow = 1 << 56
+	// A count that reaches this stays there, which only makes lookups go on further.
+	mostOverflow = 0xFF << 56
 )
+
+func (p *page) line(n uint32) *line { return (*line)(p[n%uint32(linesInPage)*uint32(len(line{})):]) }
+
+// tagOf takes bits of the hash that choose neither the line nor, in all but a huge index, the page.
+func tagOf(hash uint32) uint64 { return uint64(hash>>7&0x7F | 0x80) }
+
+// matching marks the slots that may hold a hash. [firstSlot] finds the first, and m &= m-1 drops it.
+func (l *line) matching(hash uint32) uint64 {
+	differ := l[control] ^ tagOf(hash)*eachSlot
+	return (differ - eachSlot) &^ differ & l[control] & (0x80 * eachSlot)
+}
+
+// firstSlot returns 0 if none is marked.
+func firstSlot(marks uint64) uint { return uint(bits.TrailingZeros64(marks)) / 8 % 8 }
+
+// place puts an entry in the first line with room, from the one that its hash picks.
+func (p *page) place(slot uint64) {
+	hash := uint32(slot >> 32)
+	for n := hash; ; n++ {
+		l := p.line(n)
+		if empty := ^l[control] & (0x80 * eachSlot); empty != 0 {
+			at := firstSlot(empty)
+			l[at], l[control] = slot, l[control]|tagOf(hash)<<(8*at)
+			return
+		}
+		if l[control] < mostOverflow {
+			l[control] += oneOverflow
+		}
+	}
+}
 
 // bucketShape says which hashes a page holds, and how many: from the top, the lowest such hash, the
 // number of leading bits that they share, and their count.
@@ -37,13 +80,6 @@ func newIndex(in Scope) index {
 	return x
 }
 
-// prepare gives an index its first page, which one that is never used does without.
-func (x *index) prepare() {
-	if len(x.buckets.info) == 0 {
-		x.buckets.grow()
-	}
-}
-
 func (x *index) bucketOf(hash uint32) uint32 { return x.directory[uint64(hash)>>(x.shift&63)] }
 
 // direct points a bucket's share of the directory at it.
@@ -62,10 +98,52 @@ func (x *index) direct(bucket uint32) {
 	}
 }
 
-// insert fills the empty slot at which a probe for hash ended.
-func (x *index) insert(bucket, at, hash uint32, id ID) {
-	x.buckets.write(bucket)[at&slotMask] = uint64(hash)<<32 | uint64(id)
-	shape := &x.shapes.pages.writeOrGrow(bucket / pageWords)[bucket%pageWords]
+// guess sets ids[i] to the first entry with hashes[i] in that hash's own line, or to None. Nothing here
+// waits on a branch, so the cache misses of a batch overlap.
+func (x *index) guess(hashes []uint32, ids []ID) {
+	ids, buckets, directory, shift := ids[:len(hashes)], x.buckets, x.directory, x.shift&63
+	const cachedBuckets = 64 // about half of the second-level cache
+	if len(buckets.readable) > cachedBuckets {
+		// A loop this short keeps several times as many misses in flight as the next one does.
+		var sum uint64
+		for _, hash := range hashes {
+			if p := buckets.readable[directory[uint64(hash)>>shift]]; p != nil {
+				sum += p.line(hash)[control]
+			}
+		}
+		x.touched = sum
+	}
+	for i, hash := range hashes {
+		l := buckets.read(directory[uint64(hash)>>shift]).line(hash)
+		slot, id := l[firstSlot(l.matching(hash))], None
+		if uint32(slot>>32) == hash {
+			id = ID(slot)
+		}
+		ids[i] = id
+	}
+}
+
+// find returns the entry with a hash for which is returns true, or None.
+func (x *index) find(hash uint32, is func(ID) bool) ID {
+	p := x.buckets.read(x.bucketOf(hash))
+	for n := range uint32(linesInPage) {
+		l := p.line(hash + n)
+		for m := l.matching(hash); m != 0; m &= m - 1 {
+			if slot := l[firstSlot(m)]; uint32(slot>>32) == hash && is(ID(slot)) {
+				return ID(slot)
+			}
+		}
+		if l[control] < oneOverflow {
+			break
+		}
+	}
+	return None
+}
+
+func (x *index) insert(hash uint32, id ID) {
+	bucket := x.bucketOf(hash)
+	x.buckets.write(bucket).place(uint64(hash)<<32 | uint64(id))
+	shape := &x.shapes.pages.write(bucket / pageWords)[bucket%pageWords]
 	if *shape++; bucketShape(*shape).count() > mostSlots {
 		x.split(bucket, bucketShape(*shape))
 	}
@@ -76,9 +154,9 @@ func (x *index) split(bucket uint32, shape bucketShape) {
 	pages := [2]*page{x.buckets.write(halves[0]), x.buckets.write(halves[1])}
 	var full page
 	n := 0
-	for _, slot := range pages[0] {
-		full[n&slotMask] = slot
-		if slot != 0 {
+	for i, slot := range pages[0] {
+		full[n%pageWords] = slot
+		if i%len(line{}) != control && slot != 0 {
 			n++
 		}
 	}
@@ -87,11 +165,7 @@ func (x *index) split(bucket uint32, shape bucketShape) {
 	var counts [2]int
 	for _, slot := range full[:n] {
 		half := slot >> (63 - shape.depth()) & 1
-		p, at := pages[half], slot>>32&slotMask
-		for p[at] != 0 {
-			at = (at + 1) & slotMask
-		}
-		p[at] = slot
+		pages[half].place(slot)
 		counts[half]++
 	}
 	for half, b := range halves {
@@ -101,19 +175,20 @@ func (x *index) split(bucket uint32, shape bucketShape) {
 	}
 }
 
-// remove empties a slot, and moves back the ones after it that a probe would no longer reach.
 func (x *index) remove(hash uint32, id ID) {
 	bucket := x.bucketOf(hash)
+	x.shapes.pages.write(bucket / pageWords)[bucket%pageWords]--
 	p := x.buckets.write(bucket)
-	hole := hash & slotMask
-	for ID(p[hole]) != id {
-		hole = (hole + 1) & slotMask
-	}
-	for at := (hole + 1) & slotMask; p[at] != 0; at = (at + 1) & slotMask {
-		if home := uint32(p[at] >> 32); (at-home)&slotMask >= (at-hole)&slotMask {
-			p[hole], hole = p[at], at
+	for n := hash; ; n++ {
+		l := p.line(n)
+		for m := l.matching(hash); m != 0; m &= m - 1 {
+			if at := firstSlot(m); ID(l[at]) == id {
+				l[at], l[control] = 0, l[control]&^(0xFF<<(8*at))
+				return
+			}
+		}
+		if l[control] < mostOverflow {
+			l[control] -= oneOverflow
 		}
 	}
-	p[hole] = 0
-	x.shapes.Set(int(bucket), x.shapes.Get(int(bucket))-1)
 }

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"bytes"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -14,10 +16,10 @@ type Map struct {
 	index index
 	seed  *int64 // random, so that nobody can choose keys that collide
 
-	hashes  []uint32
-	added   []int32
-	stored  []uint64
-	touched uint64 // receives the loads of touch, so that the compiler keeps them
+	hashes        []uint32
+	guesses       []ID
+	missed, added []int32
+	stored        []uint64
 }
 
 // NewMap returns a map from keys of the given fields to records with spare words for the caller.
@@ -42,99 +44,121 @@ func (m *Map) LoadKeys(ids []ID, cols []*vec.Vector, at []int32, arena *vec.Aren
 // Upsert finds or adds the key of each selected row, and sets ids[row] and, for writing, records[row].
 // It returns the rows that added a key, in a slice that lasts until the next call.
 func (m *Map) Upsert(cols []*vec.Vector, sel []int32, ids []ID, records []Record) (added []int32) {
-	m.added = m.added[:0]
 	if len(sel) == 0 {
 		return nil
 	}
-	if *m.seed == 0 {
+	if *m.seed == 0 { // a map that is never used has no pages
 		*m.seed = rand.Int64() | 1
-		m.index.prepare()
+		m.index.buckets.grow()
+		m.index.shapes.Set(0, 0)
+		id, _ := m.keys.table.Add()
+		m.keys.table.Remove(id)
 	}
-	layout, table := &m.keys.layout, m.keys.table
+	layout := &m.keys.layout
 	m.keys.encoded = layout.encode(m.keys.encoded, cols, sel, true)
-	encoded, width := m.keys.encoded, layout.width()
-	m.hashes = vec.Resize(m.hashes, len(sel))
-	for i := range m.hashes {
-		m.hashes[i] = hashWords(uint64(*m.seed), encoded[i*width:][:width])
+	if !m.allSame(len(sel)) {
+		return m.upsertEncoded(cols, sel, ids, records)
 	}
-	m.touch()
+	added = m.upsertEncoded(cols, sel[:1], ids, records)
+	id, record := ids[sel[0]], records[sel[0]]
+	for _, row := range sel {
+		ids[row], records[row] = id, record
+	}
+	return added
+}
 
-	for i, row := range sel {
-		hash, key := m.hashes[i], encoded[i*width:][:width]
-		bucket := m.index.bucketOf(hash)
-		slots := m.index.buckets.read(bucket)
-		for at := hash; ; at++ {
-			slot := slots[at&slotMask]
-			if slot == 0 {
-				id, record := table.Add()
-				layout.keep(record, key, cols, row)
-				m.index.insert(bucket, at, hash, id)
-				ids[row], records[row], m.added = id, record, append(m.added, row)
-				break
-			}
-			if uint32(slot>>32) != hash {
-				continue
-			}
-			id := ID(slot)
-			record := table.in(table.pages.write(uint32(id)>>(table.placeBits&31)), id)
-			if equalWords(key, record[layout.start:]) || m.equalWithLongStrings(key, record, cols, row) {
-				ids[row], records[row] = id, record
-				break
-			}
+// allSame reports whether a batch has just one key, as it mostly does when that is a day or a window.
+func (m *Map) allSame(rows int) bool {
+	encoded, width := m.keys.encoded, m.keys.layout.width()
+	for _, c := range m.keys.layout.strings {
+		if encoded[c.at+1] >= isLong { // equal hashes prove nothing
+			return false
 		}
+	}
+	return bytes.Equal(asBytes(encoded[width:]), asBytes(encoded[:(rows-1)*width]))
+}
+
+func (m *Map) upsertEncoded(cols []*vec.Vector, sel []int32, ids []ID, records []Record) (added []int32) {
+	m.added = m.added[:0]
+	layout, table := &m.keys.layout, m.keys.table
+	for _, i := range m.findMost(sel, ids, records) {
+		row, hash, key := sel[i], m.hashes[i], m.keys.encoded[int(i)*layout.width():][:layout.width()]
+		id := m.index.find(hash, func(id ID) bool { return m.holds(table.Get(id), key, cols, row) })
+		if id != None {
+			ids[row], records[row] = id, table.Edit(id)
+			continue
+		}
+		id, record := table.Add()
+		layout.keep(record, key, cols, row)
+		m.index.insert(hash, id)
+		ids[row], records[row], m.added = id, record, append(m.added, row)
 	}
 	return m.added
 }
 
-// touch loads the slots and then the records that a batch will need. Nothing here waits on a branch,
-// so the cache misses overlap, where in the probing loop they would come one at a time.
-func (m *Map) touch() {
-	const cachedBuckets = 32 // with their records, about what the second-level cache holds
-	buckets, table := m.index.buckets.readable, m.keys.table
-	if len(buckets) <= cachedBuckets {
+// findMost does Upsert's work for the keys that are where they are first looked for, in loops without
+// branches. It returns the places in sel of the rest: new keys, displaced ones, and long strings.
+func (m *Map) findMost(sel []int32, ids []ID, records []Record) (missed []int32) {
+	layout, table := &m.keys.layout, m.keys.table
+	m.hashes, m.guesses, m.missed = vec.Resize(m.hashes, len(sel)), vec.Resize(m.guesses, len(sel)), vec.Resize(m.missed, len(sel))
+	hashRows(m.hashes, uint64(*m.seed), m.keys.encoded, layout.width())
+	m.index.guess(m.hashes, m.guesses)
+
+	encoded, start, width, missed, n := m.keys.encoded, uint32(layout.start), layout.width(), m.missed, 0
+	pages, placeBits, placeMask, recordWidth := table.pages, table.placeBits&31, table.placeMask, table.width
+	for i, id := range m.guesses { // None leads to a record that nothing uses
+		p, at := pages.write(uint32(id)>>placeBits), uint32(id)&placeMask*recordWidth
+		ids[sel[i]], records[sel[i]] = id, p[at:at+recordWidth]
+		differ := uint64(vec.Bit(id == None))
+		for w, word := range encoded[:width] {
+			differ |= word ^ p[(at+start+uint32(w))%pageWords]
+		}
+		missed[n], encoded = int32(i), encoded[width:]
+		n += vec.Bit(differ != 0)
+	}
+	return missed[:n]
+}
+
+func hashRows(hashes []uint32, seed uint64, encoded []uint64, width int) {
+	if width == 2 { // one number and its NULL flag, or a group and one of its values
+		for i := range hashes {
+			hashes[i] = spread(mix(seed, seed, encoded[2*i], encoded[2*i+1]))
+		}
 		return
 	}
-	var sum uint64
-	for _, hash := range m.hashes {
-		if slots := buckets[m.index.bucketOf(hash)]; slots != nil {
-			sum += slots[hash&slotMask]
-		}
+	for i := range hashes {
+		hashes[i], encoded = hashWords(seed, encoded[:width]), encoded[width:]
 	}
-	for _, hash := range m.hashes {
-		if slots := buckets[m.index.bucketOf(hash)]; slots != nil {
-			slot := slots[hash&slotMask]
-			id := uint32(slot) & -uint32(vec.Bit(uint32(slot>>32) == hash))
-			if p := table.pages.readable[id>>(table.placeBits&31)]; p != nil {
-				sum += p[id&table.placeMask*table.width%pageWords]
-			}
-		}
-	}
-	m.touched = sum
 }
 
 // hashWords is part of the stored format, since slots are saved.
 func hashWords(seed uint64, words []uint64) uint32 {
-	const odd = 0x9E3779B97F4A7C15 // 2^64 over the golden ratio
 	h := seed
-	for _, word := range words {
-		high, low := bits.Mul64(h^word, odd)
-		h = high ^ low
+	for ; len(words) >= 2; words = words[2:] {
+		h = mix(seed, h, words[0], words[1])
 	}
-	return uint32(h * odd >> 32)
+	if len(words) > 0 {
+		h = mix(seed, h, words[0], 0)
+	}
+	return spread(h)
 }
 
-func equalWords(key, stored []uint64) bool {
-	stored = stored[:len(key)]
-	var differ uint64
-	for i, word := range key {
-		differ |= word ^ stored[i]
-	}
-	return differ == 0
+const golden = 0x9E3779B97F4A7C15 // 2^64 over the golden ratio
+
+// mix takes in two words with one multiplication, as wyhash does.
+func mix(seed, h, a, b uint64) uint64 {
+	high, low := bits.Mul64(h^a, (seed+golden)^b)
+	return high ^ low
 }
+
+func spread(h uint64) uint32 { return uint32((h ^ h>>32) * golden >> 32) }
 
 // asEncoded returns a stored key as encode makes it: without the places of its long strings.
 func (m *Map) asEncoded(record Record) []uint64 {
 	layout := &m.keys.layout
+	if len(layout.strings) == 0 {
+		return record[layout.start:layout.end]
+	}
 	m.stored = append(m.stored[:0], record[layout.start:layout.end]...)
 	for i := range layout.strings {
 		if at := layout.strings[i].at; m.stored[at+1] >= isLong {
@@ -144,8 +168,9 @@ func (m *Map) asEncoded(record Record) []uint64 {
 	return m.stored
 }
 
-func (m *Map) equalWithLongStrings(key []uint64, record Record, cols []*vec.Vector, row int32) bool {
-	if !equalWords(key, m.asEncoded(record)) {
+// holds reports whether a record has the key of a row, which is also given encoded.
+func (m *Map) holds(record Record, key []uint64, cols []*vec.Vector, row int32) bool {
+	if !slices.Equal(key, m.asEncoded(record)) {
 		return false
 	}
 	layout := &m.keys.layout

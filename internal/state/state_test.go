@@ -199,9 +199,10 @@ func BenchmarkUpsert(b *testing.B) {
 			const rows = 1024
 			m := NewMap(open(b, vfs.NewMem(), nil, 1<<40).Scope(""), testKey[:1], 2)
 			keys, ids, records := []*vec.Vector{vec.New(testKey[0].Type, rows)}, make([]ID, rows), make([]Record, rows)
+			dice := rand.NewPCG(1, 1)
 			for b.Loop() {
 				for i := range keys[0].Ints {
-					keys[0].Ints[i] = rand.Int64N(distinct)
+					keys[0].Ints[i] = int64(dice.Uint64()>>32) * distinct >> 32
 				}
 				m.Upsert(keys, vec.All(rows), ids, records)
 			}

@@ -20,7 +20,7 @@ func NewForest(in Scope, spare int) *Forest { return &Forest{NewTable(in, "nodes
 type Probe func(Record) int
 
 // priority scatters IDs, which is as good as a random number and needs no room.
-func priority(id uint64) uint32 { return hashWords(0, []uint64{id}) }
+func priority(id uint64) uint32 { return spread(mix(0, 0, id, 0)) }
 
 // Upsert returns the sought record for writing, after adding one of zeros if there was none.
 func (f *Forest) Upsert(root *uint64, probe Probe) (record Record, added bool) {
