@@ -1,0 +1,144 @@
+// Command bench measures EventFlux beside DuckDB on data that it generates, and checks every answer.
+// It prints Markdown, and fails on a wrong answer or, at full scale, a missed target. It runs on Linux.
+//
+//	go run ./bench [flags] [queries] [footprint] [formats] [recovery]
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+)
+
+type suite struct {
+	name  string
+	parts []func(*bench) error // a part that fails does not stop the others
+}
+
+var suites = []suite{
+	{"queries", []func(*bench) error{queries}},
+	{"footprint", []func(*bench) error{stateless, startup, loneEvent}},
+	{"formats", []func(*bench) error{formats, largeApp}},
+	{"recovery", []func(*bench) error{checkpoints, spill, webhook}},
+}
+
+// bench is what every suite works with.
+type bench struct {
+	report
+	workload
+
+	ctx     context.Context
+	scale   float64
+	runs    int
+	seed    uint64
+	only    *regexp.Regexp
+	timeout time.Duration
+	keep    bool
+
+	eventflux, duckdb string // the programs
+	data, state       string // scratch folders; the programs run in data
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:], os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out io.Writer) error {
+	b := &bench{ctx: ctx}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.Float64Var(&b.scale, "scale", 1, "multiplies every size; targets are judged only at 1")
+	flags.IntVar(&b.runs, "runs", 3, "how many runs to take the best of")
+	flags.Uint64Var(&b.seed, "seed", 1, "the seed of the generated data")
+	flags.DurationVar(&b.timeout, "timeout", 10*time.Minute, "the time allowed for one process")
+	flags.BoolVar(&b.keep, "keep", false, "leave the last inputs, app.sql, duckdb.sql and outputs in place")
+	flags.StringVar(&b.duckdb, "duckdb", "duckdb", "the DuckDB `program`")
+	flags.StringVar(&b.data, "data", os.TempDir(), "a `folder` for inputs and outputs")
+	flags.StringVar(&b.state, "state", "/var/tmp", "a `folder` for checkpoints, on a real disk")
+	flags.Func("only", "run only the queries and formats whose names match this `regexp`", func(s string) (err error) {
+		b.only, err = regexp.Compile(s)
+		return err
+	})
+	_ = flags.Parse(args) // it exits on a mistake
+	if b.scale <= 0 || b.runs < 1 {
+		return errors.New("-scale and -runs must be above zero")
+	}
+	for _, name := range flags.Args() {
+		if !slices.ContainsFunc(suites, func(s suite) bool { return s.name == name }) {
+			return fmt.Errorf("no suite %q: choose from queries, footprint, formats and recovery, after any flags", name)
+		}
+	}
+	b.report = report{out: out, judged: b.scale == 1}
+
+	for _, dir := range []*string{&b.data, &b.state} {
+		made, err := os.MkdirTemp(*dir, "eventflux-bench-")
+		if err != nil {
+			return err
+		}
+		if b.keep {
+			fmt.Fprintln(os.Stderr, "keeping", made)
+		} else {
+			defer os.RemoveAll(made) //nolint:errcheck // scratch
+		}
+		if *dir, err = filepath.Abs(made); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(b.load(), b.findPrograms()); err != nil {
+		return err
+	}
+	if err := b.describeMachine(); err != nil {
+		return err
+	}
+	for _, s := range suites {
+		if flags.NArg() > 0 && !slices.Contains(flags.Args(), s.name) {
+			continue
+		}
+		for _, part := range s.parts {
+			b.fail(s.name, part(b))
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+	}
+	return errors.Join(b.failures...)
+}
+
+// findPrograms finds DuckDB, and builds EventFlux as it is released.
+func (b *bench) findPrograms() (err error) {
+	if b.duckdb, err = exec.LookPath(b.duckdb); err != nil {
+		return fmt.Errorf("install DuckDB, or name it with -duckdb: %w", err)
+	}
+	if b.duckdb, err = filepath.Abs(b.duckdb); err != nil {
+		return err
+	}
+	b.eventflux = b.path("eventflux")
+	build := exec.CommandContext(b.ctx, "go", "build", "-o", b.eventflux, "github.com/eventflux-go/eventflux/cmd/eventflux")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// scaled shrinks a full-scale count.
+func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
+
+func (b *bench) path(name string) string { return filepath.Join(b.data, name) }
+
+func (b *bench) write(name, text string) error { return os.WriteFile(b.path(name), []byte(text), 0o644) }

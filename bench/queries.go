@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+const paymentRows = 2_000_000
+
+// queries runs each query of the workload in both engines.
+func queries(b *bench) error {
+	rows := b.scaled(paymentRows)
+	if err := errors.Join(b.generate(rows), b.generateDamaged(rows), b.derive("csv")); err != nil {
+		return err
+	}
+	b.table("Queries", fmt.Sprintf("%s card payments, from a file to a file of JSON lines, with default settings.\n"+
+		"For an updating query DuckDB writes only the final table. The ratio is DuckDB's CPU over ours.", count(rows)),
+		"Query", "CPU", "Wall", "Memory", "DuckDB CPU", "DuckDB wall", "DuckDB memory", "Ratio")
+	var logSum, measured float64
+	for _, q := range b.Queries {
+		if !b.chosen(q.Name) {
+			continue
+		}
+		ours, ourErr := best(b.runs, func() (usage, error) { return b.ours(q) })
+		theirs, theirErr := best(b.runs, func() (usage, error) { return b.theirs(q) })
+		if b.fail(q.Name, errors.Join(ourErr, theirErr)) || b.fail(q.Name, b.check(q)) {
+			b.row(q.Name, "**failed**")
+			continue
+		}
+		gain := ratio(theirs.cpu, ours.cpu)
+		logSum, measured = logSum+math.Log(gain), measured+1
+		b.row(q.Name, seconds(ours.cpu), seconds(ours.wall), mib(ours.rss),
+			seconds(theirs.cpu), seconds(theirs.wall), mib(theirs.rss), b.target(q.Name, times(gain), gain >= 1.5))
+	}
+	mean := math.Exp(logSum / measured)
+	b.row("Geometric mean", "", "", "", "", "", "", b.target("geometric mean", times(mean), mean >= 3 || b.only != nil))
+	fmt.Fprintln(b.out, "\nThe targets are 1.5x for each query and 3x for the mean.")
+	return nil
+}
+
+func (b *bench) chosen(name string) bool {
+	return b.ctx.Err() == nil && (b.only == nil || b.only.MatchString(name))
+}
