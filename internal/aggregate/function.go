@@ -39,6 +39,9 @@ type Call struct {
 	Param, Result      vec.Type
 }
 
+// Columns returns the places in which the call names a column.
+func (c *Call) Columns() []*int { return []*int{&c.Arg, &c.Filter, &c.Order} }
+
 // NoColumn stands for a part of a [Call] that is absent.
 const NoColumn = -1
 

@@ -11,8 +11,8 @@ import (
 // connect records where each stream's rows, and its failures, flow on to.
 func (b *binder) connect() {
 	for _, q := range b.queries {
-		for _, name := range reads(q.insert.Query.From) {
-			if from := b.lookup(name.Name); from != nil {
+		for _, name := range q.insert.Query.Reads {
+			if from := b.lookup(name.Name); from != nil && !slices.Contains(from.Readers, q.Query) {
 				from.feeds, from.Readers = append(from.feeds, edge{q.target, name.Span}), append(from.Readers, q.Query)
 			}
 		}
@@ -36,22 +36,6 @@ func (b *binder) connect() {
 		}
 		s.DeadLetters, dlq.TakesFails, s.feeds = dlq.Stream, true, append(s.feeds, edge{dlq, at})
 	}
-}
-
-func reads(r sql.Relation) []sql.Ident {
-	switch r := r.(type) {
-	case *sql.Named:
-		return []sql.Ident{r.Name}
-	case *sql.Subquery:
-		return reads(r.Query.From)
-	case *sql.Aliased:
-		return reads(r.Input)
-	case *sql.TableFunction:
-		return reads(r.Input)
-	case *sql.Windowed:
-		return reads(r.Input)
-	}
-	return nil
 }
 
 func reachable(from *stream, seen map[*stream]bool) map[*stream]bool {

@@ -193,8 +193,7 @@ func (s *selection) appendWindow(r *relation, own *ownWindow, keys []sql.Expr, a
 
 // sessionKeys finds the columns that keep sessions apart, and adds any that have to be computed.
 func (s *selection) sessionKeys(r *relation, own *ownWindow, keys []sql.Expr) bool {
-	in, schema := s.scopeOf(r, "a session's key"), r.node.Schema()
-	wider := &plan.Project{Unary: plan.Unary{Input: r.node}, Exprs: plan.Columns(schema), Fields: slices.Clone(schema)}
+	in, wider := s.scopeOf(r, "a session's key"), plan.Widen(r.node)
 	for _, key := range keys {
 		e := in.bind(key)
 		if e == nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/expr"
 )
 
@@ -55,48 +54,33 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func meaningOf(n Node, stateful func(Node, string)) (m meaning) {
-	if scan, ok := n.(*Scan); ok {
-		m.rows = []string{strings.ToLower(scan.Stream.Name)}
-		for _, f := range scan.Schema() {
-			m.columns = append(m.columns, digest(strings.ToLower(f.Name), f.Type))
-		}
-		m.rows = append(m.rows, m.ofAll(scan.Filters)...)
-		return m
+func meaningOf(n Node, stateful func(Node, string)) meaning {
+	var inputs []meaning
+	for _, input := range n.Inputs() {
+		inputs = append(inputs, meaningOf(*input, stateful))
 	}
-
-	m = meaningOf(*n.Inputs()[0], stateful)
-	var own []any
-	switch n := n.(type) {
-	case *Filter:
-		return meaning{append(m.rows, m.of(n.Condition)), m.columns}
-	case *NewRows:
-		return meaning{append(m.rows, "new rows"), m.columns}
-	case *Project:
-		return meaning{m.rows, m.ofAll(n.Exprs)}
-	case *Assign:
-		window := m.window(&n.Windowing)
-		return meaning{append(m.rows, window), append(m.columns, window+"s", window+"e", window+"t")}
-	case *Hold:
-		own = []any{"hold", m.window(&n.Windowing), pick(m.columns, n.Keys), m.columns}
-	case *Slide:
-		own = []any{"slide", m.column(n.Time), n.Length, n.ArrivalsOnly, m.columns}
-	case *Aggregate:
-		own = []any{"aggregate", pick(m.columns, n.Keys), n.Emit, n.Retracts, n.TTL > 0}
-		for _, c := range n.Calls {
-			own = append(own, m.call(c))
-		}
-		if n.Window != nil {
-			own = append(own, m.window(n.Window))
-		}
-	}
-	self := digest(append(own, slices.Sorted(slices.Values(m.rows)))...)
-	stateful(n, self)
-	m = meaning{rows: []string{self}}
-	for i := range n.Schema() {
-		m.columns = append(m.columns, digest(self, i))
+	m := n.meaning(inputs)
+	if _, ok := n.(Stateful); ok {
+		stateful(n, m.rows[0])
 	}
 	return m
+}
+
+// ownMeaning is that of a node whose rows are of its own making. The parts say all that decides them, and
+// the layout of its state, besides which rows its inputs have.
+func ownMeaning(n Node, inputs []meaning, parts ...any) meaning {
+	for _, input := range inputs {
+		parts = append(parts, slices.Sorted(slices.Values(input.rows)))
+	}
+	m := meaning{rows: []string{digest(parts...)}}
+	for i := range n.Schema() {
+		m.columns = append(m.columns, digest(m.rows[0], i))
+	}
+	return m
+}
+
+func (m meaning) narrowed(by string) meaning {
+	return meaning{append(slices.Clip(m.rows), by), m.columns}
 }
 
 func (m meaning) column(index int) string {
@@ -104,14 +88,6 @@ func (m meaning) column(index int) string {
 		return "none"
 	}
 	return m.columns[index]
-}
-
-func (m meaning) window(w *Windowing) string {
-	return digest(w.Kind, m.column(w.Time), w.ByClock, w.Size, w.Slide, w.Offset)
-}
-
-func (m meaning) call(c aggregate.Call) string {
-	return digest(c.Func.Name, c.Distinct, m.column(c.Arg), m.column(c.Filter))
 }
 
 func (m meaning) of(e *expr.Expr) string {

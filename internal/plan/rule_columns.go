@@ -8,53 +8,41 @@ import (
 
 // pruneColumns drops the columns that nothing reads, so that they are not decoded, computed or stored.
 func pruneColumns(root Node) Node {
-	prune(root, slices.Repeat([]bool{true}, len(root.Schema())))
+	root.prune(everything(len(root.Schema())))
 	return root
 }
 
-// prune makes a node yield the wanted columns and as few others as it can. It returns where each column
-// that remains now is.
-func prune(n Node, wanted []bool) (moved []int) {
-	switch n := n.(type) {
-	case *Scan:
-		markUsed(wanted, n.Filters...)
-		moved = compact(wanted)
-		n.Columns = keep(n.Columns, wanted)
-		n.Filters = renumber(moved, n.Filters...)
-	case *Filter:
-		markUsed(wanted, n.Condition)
-		moved = prune(n.Input, wanted)
-		n.Condition = renumber(moved, n.Condition)[0]
-	case *Project:
-		moved = compact(wanted)
-		n.Exprs, n.Fields = keep(n.Exprs, wanted), keep(n.Fields, wanted)
-		used := make([]bool, len(n.Input.Schema()))
-		markUsed(used, n.Exprs...)
-		n.Exprs = renumber(prune(n.Input, used), n.Exprs...)
-	case *Aggregate:
-		pruneInput(n, make([]bool, len(n.Input.Schema())))
-		moved = compact(slices.Repeat([]bool{true}, len(wanted)))
-	default: // it appends columns to those of its input
-		input := *n.Inputs()[0]
-		width := len(input.Schema())
-		moved = pruneInput(n, wanted[:width])
-		for i := range wanted[width:] {
-			moved = append(moved, len(input.Schema())+i)
-		}
-	}
-	return moved
-}
+func everything(n int) []bool { return slices.Repeat([]bool{true}, n) }
 
-func pruneInput(n Node, wanted []bool) (moved []int) {
-	places := columnsUsed(n)
+// pruneInput prunes a node's input to the wanted columns and those that the places name, which it then
+// renumbers. A place may hold NoColumn.
+func pruneInput(input Node, wanted []bool, places ...*int) (moved []int) {
+	places = slices.DeleteFunc(places, func(place *int) bool { return *place == NoColumn })
 	for _, place := range places {
 		wanted[*place] = true
 	}
-	moved = prune(*n.Inputs()[0], wanted)
+	moved = input.prune(wanted)
 	for _, place := range places {
 		*place = moved[*place]
 	}
 	return moved
+}
+
+// pruneAppending is pruneInput for a node that appends columns to those of its input.
+func pruneAppending(input Node, wanted []bool, places ...*int) (moved []int) {
+	width := len(input.Schema())
+	moved = pruneInput(input, wanted[:width:width], places...)
+	for i := range wanted[width:] {
+		moved = append(moved, len(input.Schema())+i)
+	}
+	return moved
+}
+
+func placesOf(columns []int) (places []*int) {
+	for i := range columns {
+		places = append(places, &columns[i])
+	}
+	return places
 }
 
 func markUsed(used []bool, exprs ...*expr.Expr) {

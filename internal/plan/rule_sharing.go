@@ -47,8 +47,7 @@ func hoist(input *Node, first, all []**expr.Expr) {
 	for _, e := range all {
 		seen.count(*e)
 	}
-	schema := (*input).Schema()
-	wider := &Project{Unary{*input}, Columns(schema), slices.Clone(schema)}
+	wider := Widen(*input)
 	columnOf := map[uint64]int{}
 	var choose func(e *expr.Expr)
 	choose = func(e *expr.Expr) {

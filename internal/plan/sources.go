@@ -21,7 +21,10 @@ func planSources(app *App) {
 	for _, s := range slices.Backward(app.Streams) {
 		matters := s.Inputs() > 1
 		for _, q := range s.Readers {
-			Walk(q.Root, func(n Node) { matters = matters || usesEventTime(n) })
+			Walk(q.Root, func(n Node) {
+				stateful, ok := n.(Stateful)
+				matters = matters || len(n.Inputs()) > 1 || ok && stateful.UsesEventTime()
+			})
 			matters = matters || orderMatters[q.Target]
 		}
 		orderMatters[s] = matters

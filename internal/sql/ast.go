@@ -29,6 +29,7 @@ const (
 	Table  Object = "TABLE"
 	Source Object = "SOURCE"
 	Sink   Object = "SINK"
+	View   Object = "VIEW"
 )
 
 // Create declares a stream or a table.
@@ -38,9 +39,10 @@ type Create struct {
 	IfNotExists bool
 	Columns     []*Column // empty for a SINK, and when the columns come from a schema
 	PrimaryKey  []Ident
+	ViewColumns []Ident
 	Watermark   *Watermark
 	Includes    []*Include
-	Query       *Select // what feeds a SINK
+	Query       *Select // what feeds a SINK or VIEW
 	With        []*Option
 	Format      *Format
 	// Broken marks a statement with a syntax error. Only its name can be relied on.
@@ -104,122 +106,4 @@ type Row struct {
 type Advance struct {
 	Span diag.Span
 	By   Expr
-}
-
-// Select is a query.
-type Select struct {
-	Span     diag.Span // of the word SELECT
-	Distinct bool
-	Items    []*Item
-	From     Relation // nil if there is no FROM
-	Where    Expr
-	GroupBy  []Expr
-	Having   Expr
-}
-
-// Item is one entry of a select list.
-type Item struct {
-	Expr  Expr
-	Alias Ident
-}
-
-// Relation is a [*Named], [*Subquery], [*Aliased], [*TableFunction] or [*Windowed].
-type Relation interface{ relation() }
-
-func (*Named) relation()         {}
-func (*Subquery) relation()      {}
-func (*Aliased) relation()       {}
-func (*TableFunction) relation() {}
-func (*Windowed) relation()      {}
-
-// Named is a stream or table.
-type Named struct{ Name Ident }
-
-// Subquery is a query in parentheses.
-type Subquery struct{ Query *Select }
-
-// Aliased renames a relation, and perhaps its columns.
-type Aliased struct {
-	Input   Relation
-	Alias   Ident
-	Columns []Ident
-}
-
-// TableFunction is TUMBLE, HOP, CUMULATE or SESSION applied to a relation.
-type TableFunction struct {
-	Name        Ident
-	Input       Relation
-	PartitionBy []Expr
-	Time        *Name
-	Args        []*Item // the alias is the name of a named argument
-}
-
-// Windowed is relation [WHERE condition] WINDOW kind(args).
-type Windowed struct {
-	Input Relation
-	Where Expr
-	Kind  Ident
-	Args  []Expr
-}
-
-// Expr is an expression. Operators and special syntax are lowered to [*Call] and [*Case].
-type Expr interface{ Where() diag.Span }
-
-// At gives an expression its place in the text.
-type At struct{ Span diag.Span }
-
-// Where implements [Expr].
-func (a At) Where() diag.Span { return a.Span }
-
-// Literal is a constant. Kind is Null, Boolean, String, Bytes, or Decimal for any number.
-type Literal struct {
-	At
-	Kind vec.Kind
-	Text string
-}
-
-// Interval is a constant length of time: microseconds, or months if Kind is IntervalMonths.
-type Interval struct {
-	At
-	Kind   vec.Kind
-	Length int64
-}
-
-// Name refers to a column.
-type Name struct {
-	At
-	Relation Ident
-	Column   Ident
-}
-
-// Star is * or relation.*.
-type Star struct {
-	At
-	Relation Ident
-}
-
-// Call applies an operator or a function, whose name is in lower case.
-type Call struct {
-	At
-	Func     Ident
-	Args     []Expr
-	Distinct bool
-	Filter   Expr
-}
-
-// Case gives the result of the first condition that is true.
-type Case struct {
-	At
-	When, Then []Expr
-	Else       Expr
-}
-
-// Cast converts a value. With Try, a failure gives NULL.
-type Cast struct {
-	At
-	Value Expr
-	Type  vec.Type
-	Try   bool
-	// Literal marks one that is written as a typed constant, such as DATE '2026-03-01'.
-	Literal bool
 }

@@ -36,6 +36,7 @@ var infixSymbols = map[string]operator{
 	"||": {"||", concatLevel, false},
 	"~":  {"~", concatLevel, false}, "!~": {"~", concatLevel, true},
 	"~*": {"~*", concatLevel, false}, "!~*": {"~*", concatLevel, true},
+	"->": {"->", concatLevel, false}, "->>": {"->>", concatLevel, false},
 	"+": {"+", sumLevel, false}, "-": {"-", sumLevel, false},
 	"*": {"*", productLevel, false}, "/": {"/", productLevel, false}, "%": {"%", productLevel, false},
 }
@@ -90,6 +91,13 @@ func (p *parser) infix(start diag.Span, left Expr, level int) Expr {
 	switch {
 	case p.accept("::"):
 		return &Cast{Value: left, Type: p.dataType(), At: At{p.since(start)}}
+	case p.accept("["):
+		index := p.expr()
+		p.expect("]")
+		return p.call(start, op, "[]", left, index)
+	case p.accept("."):
+		field := p.name("a field name")
+		return p.call(start, op, ".", left, &Literal{At{field.Span}, vec.String, field.Name})
 	case level < zoneLevel && p.accept("AT", "TIME", "ZONE"):
 		return p.call(start, op, "at time zone", left, p.exprAbove(zoneLevel))
 	case level < orLevel && p.at("OR"):
@@ -143,6 +151,9 @@ func (p *parser) match(start diag.Span, left Expr) Expr {
 		high := p.exprAbove(matchLevel)
 		return p.call(start, op, "and", p.call(start, op, ">=", left, low), p.call(start, op, "<=", left, high))
 	case "in":
+		if isOneOf(p.peek(1), "SELECT", "WITH") {
+			return &Nested{Value: left, Query: p.operand(), At: At{p.since(start)}}
+		}
 		return p.call(start, op, name, append([]Expr{left}, inParens(p, p.expr)...)...)
 	case "similar":
 		p.expect("TO")

@@ -38,7 +38,7 @@ type lexer struct {
 }
 
 // Longer symbols come before their prefixes.
-var symbols = strings.Fields(`!~* <> <= >= != == || :: => -> ~* !~ ( ) [ ] { } , ; . + - * / % = < > ~ ? | ^ $`)
+var symbols = strings.Fields(`->> !~* <> <= >= != == || :: => -> ~* !~ ( ) [ ] { } , ; . + - * / % = < > ~ ? | ^ $`)
 
 func (l *lexer) next() token {
 	closed := l.skipSpace()

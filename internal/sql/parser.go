@@ -33,6 +33,8 @@ type parser struct {
 	// partial is what survives of the current statement if it turns out to be broken. Keeping its name
 	// spares the user a false "unknown stream" wherever that is used.
 	partial Statement
+	// reads gathers the streams that the statement names, leaving out those that a WITH in scope does.
+	reads, inScope []Ident
 }
 
 // abandon is the panic that unwinds a statement whose mistake has been reported.
@@ -40,7 +42,7 @@ type abandon struct{}
 
 func (p *parser) statementOrRecover() (s Statement) {
 	start := p.token
-	p.depth, p.partial = 0, nil
+	p.depth, p.partial, p.reads, p.inScope = 0, nil, nil, nil
 	defer func() {
 		if r := recover(); r != nil {
 			if r != (abandon{}) {
@@ -71,7 +73,7 @@ func (p *parser) startsStatement() bool {
 		line := p.lexer.file.Text[p.previous.span.End:p.token.span.Start]
 		return p.peek(1).is("INTO") && strings.Contains(line, "\n") && !isOneOf(p.peek(3), ";") && p.peek(3).kind != endOfFile
 	}
-	return isOneOf(p.token, "CREATE", "DEFINE") && isOneOf(p.peek(1), "STREAM", "TABLE", "SOURCE", "SINK")
+	return isOneOf(p.token, "CREATE", "DEFINE") && isOneOf(p.peek(1), "STREAM", "TABLE", "SOURCE", "SINK", "VIEW", "MATERIALIZED")
 }
 
 func (p *parser) advance() token {
@@ -226,10 +228,8 @@ func describe(t token) string {
 
 // unsupported lists SQL that is recognised, by its first words, only so that it is refused by name.
 var unsupported = []string{
-	"JOIN", "INNER JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN", "LEFT OUTER JOIN", "RIGHT OUTER JOIN",
-	"FULL OUTER JOIN", "ASOF JOIN", "NATURAL JOIN", "UNION", "INTERSECT", "EXCEPT", "ORDER BY", "LIMIT", "OFFSET", "OVER",
-	"MATCH_RECOGNIZE", "FOR SYSTEM_TIME", "OUTPUT", "PARTITION WITH", "UPDATE", "DELETE", "UPSERT INTO",
-	"CREATE VIEW", "CREATE MATERIALIZED VIEW", "CREATE TRIGGER", "CREATE AGGREGATION", "CREATE FUNCTION",
+	"MATCH_RECOGNIZE", "OUTPUT", "PARTITION WITH", "UPDATE", "DELETE", "UPSERT INTO", "WITH RECURSIVE", "DISTINCT ON",
+	"CREATE TRIGGER", "CREATE AGGREGATION", "CREATE FUNCTION",
 }
 
 func (p *parser) refuseKnownSyntax() {

@@ -20,8 +20,10 @@ func (p *parser) primary() Expr {
 		return literal(vec.Boolean)
 	case first.is("NULL"):
 		return literal(vec.Null)
-	case first.is("SELECT"):
-		p.refuse(first.span, "a subquery in an expression")
+	case p.at("(") && isOneOf(p.peek(1), "SELECT", "WITH"), p.at("EXISTS", "("):
+		return &Nested{Exists: p.accept("EXISTS"), Query: p.operand(), At: At{p.since(first.span)}}
+	case p.at("ARRAY", "[") || p.at("MAP", "["):
+		return p.constructor()
 	case p.accept("("):
 		inner := p.expr()
 		p.expect(")")
@@ -60,6 +62,16 @@ func (p *parser) columnRef() *Name {
 	}
 	name.Span = p.since(start)
 	return name
+}
+
+func (p *parser) constructor() Expr {
+	keyword := p.advance()
+	var elements []Expr
+	if p.expect("["); !p.at("]") {
+		elements = list(p, p.expr)
+	}
+	p.expect("]")
+	return p.call(keyword.span, keyword, strings.ToLower(keyword.value), elements...)
 }
 
 func (p *parser) hexLiteral() Expr {
@@ -117,8 +129,14 @@ func (p *parser) function() Expr {
 	if !p.at(")") && (c.Func.Name != "count" || !p.accept("*")) {
 		c.Args = p.arguments(&c.Func.Name)
 	}
+	c.IgnoreNulls, c.OrderBy = p.accept("IGNORE", "NULLS"), p.orderBy()
 	if !p.accept(")") {
 		p.expected("',' or ')'")
+	}
+	c.IgnoreNulls = c.IgnoreNulls || !p.accept("RESPECT", "NULLS") && p.accept("IGNORE", "NULLS")
+	if c.WithinGroup = c.OrderBy == nil && p.accept("WITHIN", "GROUP", "("); c.WithinGroup {
+		c.OrderBy = p.orderBy()
+		p.expect(")")
 	}
 	if p.accept("FILTER", "(") {
 		p.expect("WHERE")
@@ -126,7 +144,8 @@ func (p *parser) function() Expr {
 		p.expect(")")
 	}
 	if p.at("OVER") && (p.peek(1).is("(") || isName(p.peek(1))) {
-		p.refuse(p.token.span, "OVER")
+		p.advance()
+		c.Over = p.over()
 	}
 	c.Span = p.since(name.span)
 	return c

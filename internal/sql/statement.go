@@ -14,11 +14,11 @@ func (p *parser) statement() Statement {
 		if p.accept("VALUES") {
 			insert.Values = list(p, p.row)
 		} else {
-			insert.Query = p.query()
+			insert.Query = p.ownQuery()
 		}
 		return insert
 	case p.at("SELECT") || p.at("WITH") || p.at("("):
-		insert := &Insert{Span: start, Query: p.query()}
+		insert := &Insert{Span: start, Query: p.ownQuery()}
 		if !p.startsStatement() && p.accept("INSERT") {
 			p.target(insert)
 		}
@@ -35,7 +35,7 @@ func (p *parser) target(insert *Insert) {
 	p.expect("INTO")
 	insert.Target = p.name("a stream name")
 	p.partial = &Insert{Span: insert.Span, Target: insert.Target, Broken: true}
-	if p.at("(") && !isOneOf(p.peek(1), "SELECT", "(") {
+	if p.at("(") && !isOneOf(p.peek(1), "SELECT", "(", "WITH") {
 		insert.Columns = inParens(p, p.columnName)
 	}
 }
@@ -46,12 +46,16 @@ func (p *parser) row() *Row {
 }
 
 func (p *parser) create() *Create {
-	c := &Create{Object: Object(p.oneOf(string(Stream), string(Table), string(Source), string(Sink)).Name)}
+	p.accept("MATERIALIZED") // every view is kept up to date
+	c := &Create{Object: Object(p.oneOf(string(Stream), string(Table), string(Source), string(Sink), string(View)).Name)}
 	c.IfNotExists = p.accept("IF", "NOT", "EXISTS")
 	c.Name = p.name("a " + strings.ToLower(string(c.Object)) + " name")
 	p.partial = &Create{Object: c.Object, Name: c.Name, Broken: true}
 
 	switch {
+	case c.Object == View:
+		p.view(c)
+		return c
 	case c.Object == Sink:
 		c.Query = p.sinkQuery()
 	case c.Object == Stream || p.at("("):
@@ -69,12 +73,23 @@ func (p *parser) create() *Create {
 	return c
 }
 
+func (p *parser) view(c *Create) {
+	if p.at("(") {
+		c.ViewColumns = inParens(p, p.columnName)
+	}
+	if p.accept("WITH") {
+		c.With = p.options()
+	}
+	p.expect("AS")
+	c.Query = p.ownQuery()
+}
+
 func (p *parser) sinkQuery() (q *Select) {
 	if p.oneOf("FROM", "AS").Name == "AS" {
-		q = p.query()
+		q = p.ownQuery()
 	} else {
 		from := p.name("a stream name")
-		q = &Select{Span: from.Span, Items: []*Item{{Expr: &Star{At: At{from.Span}}}}, From: &Named{from}}
+		q = &Select{Span: from.Span, Items: []*Item{{Expr: &Star{At: At{from.Span}}}}, From: &Named{from}, Reads: []Ident{from}}
 	}
 	p.accept("EMIT", "ON", "WINDOW", "CLOSE") // windows emit at no other time
 	return q
