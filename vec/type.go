@@ -30,6 +30,9 @@ const (
 	TimestampTZ                // microseconds, cut to Precision digits
 	Interval                   // microseconds
 	IntervalMonths             // months, which have no fixed length
+	Array                      // a [List] of its elements
+	Map                        // a [List] of two arrays: its keys, which ascend and are not NULL, and their values
+	Row                        // a [List] of its fields
 )
 
 // Storage names the slice of a [Vector] that holds a kind's values. Many kinds share few storages,
@@ -65,6 +68,9 @@ var kinds = [...]struct {
 	TimestampTZ:    {"TIMESTAMPTZ", Ints},
 	Interval:       {"INTERVAL", Ints},
 	IntervalMonths: {"INTERVAL MONTH", Ints},
+	Array:          {"ARRAY", Strings},
+	Map:            {"MAP", Strings},
+	Row:            {"ROW", Strings},
 }
 
 func (k Kind) String() string { return kinds[k].name }
@@ -81,7 +87,11 @@ func (k Kind) IsNumber() bool { return Int <= k && k <= Decimal }
 // IsTimestamp reports whether k is TIMESTAMP or TIMESTAMPTZ.
 func (k Kind) IsTimestamp() bool { return k == Timestamp || k == TimestampTZ }
 
+// IsNested reports whether k is ARRAY, MAP or ROW. Their values can be equal, but have no order.
+func (k Kind) IsNested() bool { return k >= Array }
+
 // Type returns the type of this kind with the widest precision, and no fraction if it is DECIMAL.
+// Nested types come from [ArrayOf], [MapOf] and [RowOf] instead.
 func (k Kind) Type() Type {
 	switch {
 	case k == Decimal:
@@ -103,10 +113,13 @@ type Type struct {
 	Kind      Kind
 	Precision uint8 // all digits of a DECIMAL; digits of a second in a timestamp
 	Scale     uint8 // digits of a DECIMAL after the point
+	nesting   *nesting
 }
 
 func (t Type) String() string {
 	switch {
+	case t.nesting != nil:
+		return t.nesting.name
 	case t.Kind == Decimal:
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case t.Kind.IsTimestamp() && t.Precision != MaxTimestampDigits:
