@@ -15,7 +15,7 @@ type Format struct {
 	Doc           string
 	SourceOptions option.Spec
 	SinkOptions   option.Spec
-	// Envelopes lists those that the format can write besides [Plain].
+	// Envelopes lists those that the format can read and write besides [Plain].
 	Envelopes []Envelope
 	// Check finds the mistakes that no single option shows, in either direction. It may be nil.
 	Check    func(Stream) error
@@ -30,7 +30,15 @@ type DecodeConfig struct {
 	Messages bool
 	// MaxDepth is the deepest nesting that a record may have.
 	MaxDepth int
+	// Envelope is how records wrap rows. Under [Debezium] each row has a change: an insert, which replaces
+	// any row with its key, or a delete, of which only the key need have values.
+	Envelope Envelope
+	// PrimaryKey names the columns of that key.
+	PrimaryKey []string
 }
+
+// UnavailableValue stands, in a STRING, BYTES or JSON column of a change, for the value that the row had.
+const UnavailableValue = "__debezium_unavailable_value"
 
 // Decoding is a format made ready for one source. It is safe for concurrent use.
 type Decoding interface {
@@ -122,7 +130,7 @@ type Reject struct {
 	Cause error
 }
 
-// Envelope is how a sink wraps rows.
+// Envelope is how rows, or changes to them, are wrapped.
 type Envelope string
 
 // The envelopes.

@@ -116,6 +116,11 @@ type encoding struct {
 }
 
 func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
+	if config.Envelope == connector.Debezium {
+		if err := refuseGiven(config.Options, "cannot be used with the debezium envelope", sinkInstants, jsonbMode); err != nil {
+			return nil, err
+		}
+	}
 	e := &encoding{
 		forms:    map[vec.Change]form{},
 		instants: sinkInstants.Get(config.Options), dynamic: jsonbMode.Get(config.Options) == "dynamic",

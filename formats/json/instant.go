@@ -40,8 +40,12 @@ func (d *decoding) newParser(t vec.Type) parser {
 	if t.Kind != vec.TimestampTZ || d.instants == "" {
 		return text.NewParser(t, d.spelling)
 	}
+	return d.newInstantParser(t)
+}
+
+func (d *decoding) newInstantParser(t vec.Type) parser {
 	p := &instantParser{mode: d.instants, text: text.NewParser(t, d.spelling)}
-	p.needsZone = d.instants != utcWithoutSuffix && d.spelling.Pattern == nil
+	p.needsZone = t.Kind == vec.TimestampTZ && d.instants != utcWithoutSuffix && d.spelling.Pattern == nil
 	for i, u := range epochUnits {
 		options := d.spelling
 		options.Unit = u.unit

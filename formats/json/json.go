@@ -16,7 +16,7 @@ import (
 var Format = &connector.Format{
 	Name:          "json",
 	Doc:           "JSON objects: one a line, in one array, or pretty-printed one after another.",
-	SourceOptions: spelling.Spec(mapping, sourceInstants),
+	SourceOptions: spelling.Spec(mapping, sourceInstants, decimalMode, ignoreKey),
 	SinkOptions:   option.Spec{recordTemplate, prettyPrint, sinkInstants, jsonbMode},
 	Envelopes:     []connector.Envelope{connector.Debezium},
 	Decoding:      newDecoding,
@@ -67,5 +67,5 @@ func newDecoding(config connector.DecodeConfig) (connector.Decoding, error) {
 	if len(mapping.Get(config.Options)) == 0 {
 		d.noColumns = fmt.Errorf("the record has none of the columns (%.200s)", strings.Join(d.schema.Names(), ", "))
 	}
-	return d, nil
+	return d.enveloped(config)
 }

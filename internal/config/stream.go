@@ -61,18 +61,19 @@ func (r *resolver) prepareFormat(s *Stream, stream connector.Stream) (err error)
 			return err
 		}
 	}
+	wrapping := connector.Plain
+	if slices.Contains(s.Format.Envelopes, s.Envelope) {
+		wrapping = s.Envelope
+	}
 	switch {
 	case len(stream.Schema) == 0: // its columns have a mistake of their own, or come from a schema
 	case s.Role == Source && s.Format.Decoding != nil:
 		messages := !s.Source.Unframed && s.Source.Formats != nil
 		s.Decoding, err = s.Format.Decoding(connector.DecodeConfig{Stream: stream, Messages: messages,
-			MaxDepth: r.config.App.MaxDepth})
+			MaxDepth: r.config.App.MaxDepth, Envelope: wrapping, PrimaryKey: s.PrimaryKey})
 	case s.Role == Sink && s.Format.Encoding != nil:
-		config := connector.EncodeConfig{Stream: stream, Envelope: connector.Plain, Messages: !s.Sink.Unframed}
-		if slices.Contains(s.Format.Envelopes, s.Envelope) {
-			config.Envelope = s.Envelope
-		}
-		s.Encoding, err = s.Format.Encoding(config)
+		s.Encoding, err = s.Format.Encoding(connector.EncodeConfig{Stream: stream, Envelope: wrapping,
+			Messages: !s.Sink.Unframed})
 	}
 	return err
 }
@@ -120,6 +121,14 @@ func (s *Stream) checkEnvelope(keyed map[connector.Envelope][]string) error {
 		}
 		s.PrimaryKey = append(s.PrimaryKey, column)
 	}
+	if s.Role == Source && s.Envelope == connector.Debezium && s.PrimaryKey == nil {
+		for _, column := range s.decl.Create.PrimaryKey {
+			s.PrimaryKey = append(s.PrimaryKey, column.Name)
+		}
+		if s.PrimaryKey == nil && s.Format.Name != "avro" {
+			errs = append(errs, envelope.Errorf("a debezium source needs a PRIMARY KEY"))
+		}
+	}
 	if s.ForceAppendOnly && s.Envelope != connector.Plain {
 		errs = append(errs, appendOnly.Errorf("'force-append-only' is for the plain envelope, and '%s' carries changes",
 			s.Envelope))
@@ -163,12 +172,9 @@ func (s *Stream) checkSourceKey() error {
 				"a column can include key, partition, offset, timestamp or header, not '%s'", what))
 		}
 	}
-	switch {
-	case s.Envelope == connector.Upsert && (len(s.PrimaryKey) != 1 || !strings.EqualFold(s.PrimaryKey[0], keyColumn)):
+	if s.Envelope == connector.Upsert && (len(s.PrimaryKey) != 1 || !strings.EqualFold(s.PrimaryKey[0], keyColumn)) {
 		errs = append(errs,
 			envelope.Errorf("an upsert source needs INCLUDE KEY AS k, and PRIMARY KEY (k) on that column alone"))
-	case s.Envelope == connector.Debezium && s.PrimaryKey == nil && s.decl.Create.PrimaryKey == nil && s.Format.Name != "avro":
-		errs = append(errs, envelope.Errorf("a debezium source needs a PRIMARY KEY"))
 	}
 	return errors.Join(errs...)
 }

@@ -97,7 +97,7 @@ func unavailable(c *config.Stream) error {
 		return missing("the extension", c.Sink.Name)
 	case c.Role != config.Table && c.Decoding == nil && c.Encoding == nil:
 		return missing("the format", c.Format.Name)
-	case c.Source != nil && c.Envelope != connector.Plain:
+	case c.Source != nil && c.Envelope != connector.Plain && !slices.Contains(c.Format.Envelopes, c.Envelope):
 		return missing("reading the envelope", string(c.Envelope))
 	}
 	return nil

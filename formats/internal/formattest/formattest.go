@@ -43,6 +43,8 @@ type Source struct {
 	Format    *connector.Format
 	Stream    connector.Stream
 	Messages  bool
+	Envelope  connector.Envelope
+	Key       []string
 	Need      connector.Need // NeedNever shows no values
 	Piece     int            // bytes in each read
 	Limit     int            // rows in each batch
@@ -76,7 +78,8 @@ func (r trickle) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p
 // Read decodes an input until it ends or fails, and checks the promises that a decoder makes for any input.
 func (s Source) Read(t testing.TB, input io.Reader) (outcomes []Outcome, err error) {
 	t.Helper()
-	decoding, err := s.Format.Decoding(connector.DecodeConfig{Stream: s.Stream, Messages: s.Messages, MaxDepth: 16})
+	decoding, err := s.Format.Decoding(connector.DecodeConfig{Stream: s.Stream, Messages: s.Messages, MaxDepth: 16,
+		Envelope: s.Envelope, PrimaryKey: s.Key})
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +157,9 @@ func describe(t testing.TB, out *connector.Decoded, data string) []Outcome {
 			}
 			values = append(values, value)
 		}
-		outcomes[row].Row = strings.Join(values, "|")
+		if outcomes[row].Row = strings.Join(values, "|"); len(out.Changes) > 0 && out.Changes[row] == vec.Delete {
+			outcomes[row].Row = "delete " + outcomes[row].Row
+		}
 	}
 	return outcomes
 }
