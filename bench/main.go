@@ -141,4 +141,6 @@ func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
 
 func (b *bench) path(name string) string { return filepath.Join(b.data, name) }
 
-func (b *bench) write(name, text string) error { return os.WriteFile(b.path(name), []byte(text), 0o644) }
+func (b *bench) write(name, text string) error {
+	return os.WriteFile(b.path(name), []byte(text), 0o644)
+}

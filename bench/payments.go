@@ -45,7 +45,8 @@ var (
 
 	shops = []string{
 		"Corner Grocer", "Café Zoë", "Fuel Stop", "Müller & Söhne", "City Transit", "Books, Maps and More",
-		"東京ラーメン", "Pharmacy Plus", "Книжный мир", `The "Anchor" Inn`, "Padaria São João", "Cloud Hosting",
+		"東京ラーメン", "Pharmacy Plus", "Книжный мир",
+		`The "Anchor" Inn`, "Padaria São João", "Cloud Hosting",
 	}
 	markets = []struct{ country, currency string }{
 		{"US", "USD"}, {"DE", "EUR"}, {"GB", "GBP"}, {"FR", "EUR"}, {"JP", "JPY"}, {"BR", "BRL"}, {"IN", "INR"},

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// accountsPerGiB is how many accounts of the app "balances" make 1 GiB of state. Each table shows the size reached.
+// accountsPerGiB is how many accounts of the app "balances" make a little over 1 GiB of state, which is checked.
 const accountsPerGiB = 7_500_000
 
 // churn is what it costs to change a large state.
@@ -180,8 +180,8 @@ func spill(b *bench) error {
 	if err != nil {
 		return err
 	}
-	b.table("State beyond memory", fmt.Sprintf("Balances of %s accounts: each is opened, a tenth as many postings go to random ones,\n"+
-		"and one in fifty is read; one run. The target is at most 1.5x the memory given.", count(accounts)),
+	b.table("State beyond memory", fmt.Sprintf("Balances of %s accounts: each is opened, a tenth as many postings\n"+
+		"go to random ones, and one in fifty is read; one run. The target is at most 1.5x the memory given.", count(accounts)),
 		"`--memory`", "CPU", "Wall", "Memory", "Slowdown")
 	b.row("default", seconds(free.cpu), seconds(free.wall), mib(free.rss), "")
 	tight, err := b.ours(q, "--memory", fmt.Sprint(limit/mebibyte, "MiB"))
