@@ -8,6 +8,7 @@ package bind
 import (
 	"strings"
 
+	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/internal/config"
 	"github.com/eventflux-go/eventflux/internal/diag"
 	"github.com/eventflux-go/eventflux/internal/expr"
@@ -34,6 +35,7 @@ type binder struct {
 	byName   map[string]*stream
 	queries  []*query
 	script   []sql.Statement
+	scans    int // in the query being bound
 	targets  map[*sql.Insert]*stream
 }
 
@@ -47,6 +49,8 @@ type stream struct {
 	feeders []*query
 	values  []*sql.Insert
 	feeds   []edge
+	// passedOn has the columns of the one query that feeds it, if it takes them as they are.
+	passedOn []column
 	// broken says that a reported mistake leaves its columns unknown.
 	broken bool
 }
@@ -145,6 +149,9 @@ func (b *binder) configure(c *config.Config) {
 		s.Errors = s.Config.Errors
 		if s.Config.Role == config.Source {
 			s.Source = &plan.Source{Rank: rank, Stored: s.stored, Compute: s.compute}
+		}
+		if s.Keyed != nil {
+			s.Keyed.Captured = s.Config.Envelope == connector.Debezium
 		}
 	}
 }

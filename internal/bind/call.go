@@ -20,6 +20,13 @@ var specialArity = map[string]int{
 
 func (in *scope) call(c *sql.Call) *expr.Expr {
 	name := c.Func.Name
+	if c.Over != nil || c.OrderBy != nil || c.IgnoreNulls {
+		in.problems.Errorf(c.Span, "OVER, and ORDER BY within a call, are not supported")
+		return nil
+	}
+	if name == "grouping" || name == "grouping_id" {
+		return in.groupingBits(c)
+	}
 	if f, implied := aggregateOf(c); f != nil {
 		if in.grouping != nil {
 			return in.grouping.bindCall(f, implied)

@@ -18,7 +18,7 @@ func (b *binder) declare(c *sql.Create) {
 	}
 	s := b.add(c.Name)
 	s.create, s.broken = c, c.Broken
-	if c.Broken || c.Object == sql.Sink {
+	if c.Broken || c.Query != nil {
 		return
 	}
 	b.declareColumns(s)
@@ -28,8 +28,36 @@ func (b *binder) declare(c *sql.Create) {
 	if c.Watermark != nil {
 		b.declareWatermark(s, c.Watermark)
 	}
+	s.IsTable = c.Object == sql.Table || c.PrimaryKey != nil
 	if c.Object == sql.Stream && c.PrimaryKey != nil {
-		b.problems.Errorf(c.PrimaryKey[0].Span, "a stream is append-only, and has no primary key")
+		b.problems.Errorf(c.PrimaryKey[0].Span, "a stream is append-only, and has no primary key").Hintf("declare it with CREATE TABLE")
+	} else if c.PrimaryKey != nil {
+		b.declareKey(s, c.PrimaryKey)
+	}
+}
+
+func (b *binder) declareKey(s *stream, names []sql.Ident) {
+	s.Keyed = &plan.Upsert{Unary: plan.Unary{Input: &plan.Scan{Stream: s.Stream, Columns: plan.Indexes(len(s.Schema))}}}
+	s.Updating = true
+	for _, name := range names {
+		index := s.Schema.Index(name.Name)
+		if index < 0 && s.create.Includes == nil {
+			b.problems.Errorf(name.Span, "'%s' has no column '%s'", s.Name, name.Name).Suggest(name.Name, s.Schema.Names())
+		} else if index >= 0 {
+			s.Keyed.Keys = append(s.Keyed.Keys, index)
+			s.requireValue(index)
+		}
+	}
+}
+
+// requireValue makes a row without a value in a column a bad row.
+func (s *stream) requireValue(index int) {
+	field := &s.Schema[index]
+	field.NotNull = true
+	if stored := s.stored.Index(field.Name); stored >= 0 {
+		s.stored[stored].NotNull = true
+	} else {
+		s.compute[index] = notNull(s.compute[index], field.Name)
 	}
 }
 
@@ -79,14 +107,7 @@ func (b *binder) declareWatermark(s *stream, w *sql.Watermark) {
 		return
 	}
 	s.EventTime, s.Watermark = index, &plan.Watermark{Delay: b.delay(w)}
-
-	// A row without a time has no place in any window, so it is a bad row.
-	field.NotNull = true
-	if stored := s.stored.Index(field.Name); stored >= 0 {
-		s.stored[stored].NotNull = true
-	} else {
-		s.compute[index] = notNull(s.compute[index], field.Name)
-	}
+	s.requireValue(index) // a row without a time has no place in any window
 }
 
 // delay reads a watermark's expression, which is its column less a constant.
@@ -113,14 +134,17 @@ func (b *binder) collect(statement sql.Statement) {
 		b.script = append(b.script, statement)
 	case *sql.Create:
 		if s := b.lookup(statement.Name.Name); statement.Query != nil && s.create == statement {
-			b.addQuery(s, &sql.Insert{Span: statement.Query.Span, Target: statement.Name, Query: statement.Query}).strict = true
+			insert := &sql.Insert{Span: statement.Query.Span, Target: statement.Name, Columns: statement.ViewColumns, Query: statement.Query}
+			b.addQuery(s, insert).strict = true
 		}
 	case *sql.Insert:
 		s := b.targetOf(statement)
 		switch {
 		case statement.Broken:
 			s.broken = s.broken || s.create == nil
-		case statement.Query == nil || statement.Query.From == nil:
+		case s.isView():
+			b.problems.Errorf(statement.Target.Span, "'%s' is a view, which only its own query writes to", s.Name)
+		case statement.Query == nil || statement.Query.From == nil && statement.Query.Set == nil:
 			s.values, s.Scripted, b.script = append(s.values, statement), true, append(b.script, statement)
 		default:
 			b.addQuery(s, statement)
@@ -150,3 +174,5 @@ func (b *binder) targetOf(insert *sql.Insert) *stream {
 	b.targets[insert] = s
 	return s
 }
+
+func (s *stream) isView() bool { return s.create != nil && s.create.Object == sql.View }

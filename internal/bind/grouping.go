@@ -7,8 +7,6 @@ import (
 	"github.com/eventflux-go/eventflux/internal/diag"
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
-	"github.com/eventflux-go/eventflux/internal/sql"
-	"github.com/eventflux-go/eventflux/vec"
 )
 
 // grouping builds the aggregate of a query. The select list is first bound to the input's columns, with
@@ -19,74 +17,11 @@ type grouping struct {
 	where *expr.Expr
 	keys  []*expr.Expr
 	calls []*call
+	set   *expr.Expr // the number of a row's grouping set
 
 	// window is what closes the groups, and fused says that it is the input's own, which then needs no node.
 	window *plan.Windowing
 	fused  bool
-}
-
-type call struct {
-	function    *aggregate.Function
-	distinct    bool
-	arg, filter *expr.Expr // either may be nil
-	result      vec.Type
-	span        diag.Span
-}
-
-func (c *call) String() string {
-	text := "*"
-	if c.arg != nil {
-		text = c.arg.String()
-	}
-	if c.distinct {
-		text = "DISTINCT " + text
-	}
-	if text = c.function.Name + "(" + text + ")"; c.filter != nil {
-		text += " FILTER (WHERE " + c.filter.String() + ")"
-	}
-	return text
-}
-
-func (g *grouping) bindCall(f *aggregate.Function, written *sql.Call) *expr.Expr {
-	in := g.scopeOf(g.input, "another aggregate")
-	c := &call{function: f, distinct: written.Distinct && f.CountsRepeats, result: vec.BigInt.Type(), span: written.Span}
-	if written.Filter != nil {
-		if c.filter = in.condition(written.Filter); c.filter == nil {
-			return nil
-		}
-	}
-	if len(written.Args) == 0 && f == aggregate.Count && !c.distinct {
-		return g.add(c)
-	}
-	if len(written.Args) != 1 {
-		g.problems.Errorf(written.Span, "%s takes one argument", written.Func.Name)
-		return nil
-	}
-	if c.arg = in.bind(written.Args[0]); c.arg == nil {
-		return nil
-	}
-	param, result, ok := f.Types(c.arg.Type)
-	if !ok {
-		g.problems.Errorf(written.Args[0].Where(), "%s takes %s, and this is %v", written.Func.Name, f.Takes, c.arg.Type)
-		return nil
-	}
-	c.arg, c.result = g.coerce(c.arg, param, written.Span), result
-	if c.filter != nil && c.arg.Fallible() { // a row that the filter rules out raises no error
-		c.arg = &expr.Expr{Op: expr.Case, Type: param, Args: []*expr.Expr{c.filter, c.arg, expr.Null(param)}}
-	}
-	return g.add(c)
-}
-
-// add returns the stand-in column of a call, which equal calls share.
-func (g *grouping) add(c *call) *expr.Expr {
-	same := func(a, b *expr.Expr) bool { return a == nil && b == nil || a != nil && b != nil && a.Equal(b) }
-	i := slices.IndexFunc(g.calls, func(other *call) bool {
-		return c.function == other.function && c.distinct == other.distinct && same(c.arg, other.arg) && same(c.filter, other.filter)
-	})
-	if i < 0 {
-		i, g.calls = len(g.calls), append(g.calls, c)
-	}
-	return &expr.Expr{Op: expr.Column, Type: c.result, Name: c.String(), Index: len(g.input.columns) + i}
 }
 
 func (g *grouping) isKey(e *expr.Expr) bool {
@@ -95,7 +30,7 @@ func (g *grouping) isKey(e *expr.Expr) bool {
 
 func (g *grouping) build(items []item, having *expr.Expr) *relation {
 	keys := g.planWindow()
-	width := len(g.input.columns)
+	width := len(g.input.columns) // before any deferred value adds to them
 
 	// First make every value that is neither grouped nor aggregated a call, so that the calls are known.
 	resolve := func(e *expr.Expr, at diag.Span) *expr.Expr {
@@ -166,7 +101,7 @@ func (g *grouping) emit() plan.Emit {
 	switch {
 	case g.window != nil:
 		return ""
-	case g.isSliding() || g.appendsVersions && !g.input.updating:
+	case g.isSliding() || g.appendsVersions && (!g.input.updating || g.input.isTable && !g.input.isJoin):
 		return plan.EachRow
 	}
 	return plan.Changes
@@ -184,13 +119,16 @@ func (g *grouping) planWindow() (keys []*expr.Expr) {
 	for _, key := range g.keys {
 		add(g.withComputedKeys(key))
 	}
+	if g.query.Sets != nil {
+		add(g.setNumber())
+	}
 	if own != nil && own.clause && own.Windowing != nil {
 		for _, index := range append(slices.Clip(own.keys), own.first+plan.WindowStart, own.first+plan.WindowEnd) {
 			add(in.column(index))
 		}
 	}
 	for _, key := range keys {
-		if key.Op == expr.Column && r.columns[key.Index].fixesEnd() && !r.updating && !g.isSliding() {
+		if key.Op == expr.Column && r.columns[key.Index].fixesEnd() && !r.updating && !g.isSliding() && g.lacking(key) == nil {
 			c := r.columns[key.Index]
 			if g.window == nil || c.part == plan.WindowEnd || g.isOwnBound(key) {
 				g.window = given(c.bounds, key.Index, c.part)
@@ -214,7 +152,7 @@ func (g *grouping) canFuse(keys []*expr.Expr) bool {
 	for _, c := range g.calls {
 		inputs = append(inputs, c.arg, c.filter)
 	}
-	if slices.ContainsFunc(inputs, func(e *expr.Expr) bool { return e != nil && e.Any(g.isOwnBound) }) {
+	if slices.ContainsFunc(inputs, func(e *expr.Expr) bool { return e != nil && e.Any(g.isOwnBound) || g.hasDeferred(e) }) {
 		return false
 	}
 	if own.Kind != plan.Session {
@@ -235,30 +173,28 @@ func (g *grouping) aggregate(keys []*expr.Expr) *relation {
 		return nil
 	}
 
-	inputs := &plan.Project{Unary: plan.Unary{Input: r.node}}
+	inputs := &plan.Project{}
 	ok := true
 	place := func(e *expr.Expr, at diag.Span) int {
 		if e == nil {
 			return plan.NoColumn
 		}
-		ok = ok && g.canRetract(r, e, at)
+		if e = g.attach(r, e); e == nil || !g.canRetract(r, e, at) {
+			ok = false
+			return plan.NoColumn
+		}
 		if i := slices.IndexFunc(inputs.Exprs, e.Equal); i >= 0 {
 			return i
 		}
 		return inputs.Add(e.String(), e)
 	}
 	in := g.scopeOf(r, "")
-	node := &plan.Aggregate{Unary: plan.Unary{Input: inputs}, Window: g.window, Emit: g.emit(), Retracts: r.updating}
+	node := &plan.Aggregate{Unary: plan.Unary{Input: inputs}, Window: g.window, Totals: g.totals(keys)}
 	for _, key := range keys {
-		node.Keys = append(node.Keys, place(key, g.query.Span))
+		node.Keys = append(node.Keys, place(g.unlessLacking(key, key, expr.Null(key.Type)), g.query.Span))
 	}
 	for _, c := range g.calls {
-		planned := aggregate.Call{
-			Func: c.function, Distinct: c.distinct, Arg: place(c.arg, c.span), Filter: place(c.filter, c.span), Order: plan.NoColumn, Result: c.result,
-		}
-		if c.arg != nil {
-			planned.Param = c.arg.Type
-		}
+		planned := c.plan(func(e *expr.Expr) int { return place(e, c.span) })
 		if c.function.ByArrival && g.isSliding() {
 			planned.Order = place(in.column(r.window.first), c.span)
 		} else if r.updating && (c.function.ByArrival || c.function.Forever != nil && !g.isSliding()) {
@@ -273,7 +209,11 @@ func (g *grouping) aggregate(keys []*expr.Expr) *relation {
 	} else if g.window != nil && g.window.Time != plan.NoColumn {
 		g.window.Time = place(in.column(g.window.Time), g.query.Span)
 	}
-	if !ok {
+	if r.updating && (g.window != nil || g.isSliding() && r.isJoin) {
+		g.problems.Errorf(g.query.Span, "a window needs an append-only input, and a subquery here revises its rows")
+		return nil
+	}
+	if inputs.Input, node.Emit, node.Retracts = r.node, g.emit(), r.updating; !ok {
 		return nil
 	}
 	return g.describe(node, keys)

@@ -20,10 +20,10 @@ func (b *binder) feed(s *stream) {
 	for i, q := range s.feeders {
 		results[i] = b.result(q)
 	}
-	if s.create == nil || s.create.Object == sql.Sink {
+	if s.create == nil || s.create.Query != nil {
 		b.inferColumns(s, results)
 	}
-	if s.broken || len(results) > 0 && b.refuseTable(s, s.feeders[0].insert.Target.Span) {
+	if s.broken {
 		return
 	}
 
@@ -41,7 +41,9 @@ func (b *binder) feed(s *stream) {
 		if s.compute != nil {
 			q.Root = &plan.Project{Unary: plan.Unary{Input: q.Root}, Exprs: s.compute, Fields: s.Schema}
 		}
-		s.Updating = s.Updating || r.updating
+		if s.Updating = s.Updating || r.updating; s.Inputs() == 1 && (s.create == nil || s.isView()) {
+			s.passedOn = r.columns
+		}
 		for to, item := range from {
 			if item != plan.NoColumn && r.columns[item].eventTime && keepsValue(r.columns[item].Type, s.stored[to].Type) {
 				eventTimes[s.Schema.Index(s.stored[to].Name)]++
@@ -62,18 +64,17 @@ func keepsValue(from, to vec.Type) bool {
 
 // result binds a query, and checks that its target can take what it gives.
 func (b *binder) result(q *query) *relation {
-	c := q.target.Config
-	takesChanges := c == nil && b.app.Config == nil || c != nil && c.Envelope != connector.Plain
-	forced := c != nil && c.ForceAppendOnly
-	in := &selection{binder: b, appendsVersions: !takesChanges && (forced || !q.strict)}
+	c, takesChanges, forced := q.target.Config, q.target.isView() || q.target.IsTable, b.app.Config == nil // a rehearsal refuses nothing
+	in := &selection{binder: b}
 	if c != nil {
-		in.ttl = c.StateTTL
+		takesChanges, forced, in.ttl = takesChanges || c.Envelope != connector.Plain, c.ForceAppendOnly, c.StateTTL
 	}
+	b.scans, in.appendsVersions = 0, !takesChanges && (forced || !q.strict)
 	r := in.bind(q.insert.Query)
 	if r == nil || !r.updating || takesChanges {
 		return r
 	}
-	if forced {
+	if forced || in.appendsVersions && r.isTable && !r.isJoin {
 		r.node, r.updating = &plan.NewRows{Unary: plan.Unary{Input: r.node}}, false
 		return r
 	}
@@ -121,15 +122,6 @@ func (b *binder) inferColumns(s *stream, results []*relation) {
 }
 
 func unnamed(position int) string { return fmt.Sprintf("expr_%d", position) }
-
-func (b *binder) refuseTable(s *stream, at diag.Span) bool {
-	c := s.create
-	if c == nil || c.Object != sql.Table || c.Format != nil && c.PrimaryKey == nil {
-		return false
-	}
-	b.problems.Errorf(at, "'%s' is a table, and queries on tables are not supported", s.Name).Hintf("declare it with CREATE STREAM")
-	return true
-}
 
 // fit converts values to the stored columns of a stream. It also returns which value fills each, if any.
 func (b *binder) fit(s *stream, insert *sql.Insert, values []*expr.Expr, spans []diag.Span, whole diag.Span) ([]*expr.Expr, []int) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/diag"
+	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/sql"
 	"github.com/eventflux-go/eventflux/vec"
@@ -17,6 +18,12 @@ type relation struct {
 	updating bool
 	// window is the window that the FROM clause itself applies, whose node the query may replace.
 	window *ownWindow
+	// joining is the join that will be the node.
+	joining *joining
+	// isTable says that the rows come straight from tables, so that a stream looks them up. The key is that
+	// of a table which is read whole.
+	isTable, isJoin bool
+	key             []int
 }
 
 type column struct {
@@ -24,7 +31,9 @@ type column struct {
 	relation string
 	span     diag.Span // of the select item that it comes from
 	// hidden keeps a column out of *, and lets any other of its name go first.
-	hidden    bool
+	hidden bool
+	// rank is below zero for a column that * lists first.
+	rank      int
 	eventTime bool
 	// bounds is the window whose start, end or last instant the column is, as part says.
 	bounds *plan.Windowing
@@ -39,6 +48,21 @@ func relationOf(name string, schema vec.Schema) *relation {
 		r.columns = append(r.columns, column{Field: f, relation: name})
 	}
 	return r
+}
+
+// hide returns the relation's columns as ones that no name finds.
+func (r *relation) hide() (columns []column) {
+	for _, c := range r.columns {
+		columns = append(columns, column{Field: vec.Field{Type: c.Type}, hidden: true})
+	}
+	return columns
+}
+
+// compute appends a hidden column, and returns its index.
+func (r *relation) compute(e *expr.Expr) int {
+	wider := plan.Widen(r.node)
+	r.node, r.columns = wider, append(r.columns, column{Field: vec.Field{Type: e.Type}, hidden: true})
+	return wider.Add(e.String(), e)
 }
 
 func (r *relation) spans() (spans []diag.Span) {
@@ -56,33 +80,66 @@ func (r *relation) eventTime() int {
 func (s *selection) relation(from sql.Relation) *relation {
 	switch from := from.(type) {
 	case *sql.Named:
-		return s.scan(from.Name)
+		return s.named(from.Name)
 	case *sql.Subquery:
-		return (&selection{binder: s.binder, ttl: s.ttl}).bind(from.Query)
+		return s.child().bind(from.Query)
 	case *sql.Aliased:
 		return s.alias(s.relation(from.Input), from)
 	case *sql.TableFunction:
-		return s.tableFunction(s.relation(from.Input), from)
+		return s.tableFunction(s.buildJoins(s.relation(from.Input), nil), from)
 	case *sql.Windowed:
-		return s.windowClause(s.relation(from.Input), from)
+		return s.windowClause(s.buildJoins(s.relation(from.Input), nil), from)
+	case *sql.Join:
+		return s.join(from)
+	case *sql.Versioned:
+		if s.versioned == from {
+			return s.relation(from.Input)
+		}
+		s.problems.Errorf(from.Time.Where(), "FOR SYSTEM_TIME AS OF belongs on the right side of a join")
+	case *sql.Unnest:
+		s.problems.Errorf(from.Span, "UNNEST must follow the relation that it expands").Hintf("write FROM s CROSS JOIN UNNEST(...)")
+	case *sql.Files:
+		s.problems.Errorf(from.Path.Span, "an app reads files through a stream").Hintf("declare one with CREATE STREAM, or use `eventflux sql`")
 	}
 	return nil
 }
 
-func (b *binder) scan(name sql.Ident) *relation {
-	s := b.lookup(name.Name)
-	if s == nil {
-		b.unknownStream(name, nil)
+// mostScans bounds a query whose WITH clauses each read the one before several times.
+const mostScans = 10_000
+
+// named binds a query of a WITH clause afresh for each use, or else scans a stream.
+func (s *selection) named(name sql.Ident) *relation {
+	if s.scans++; s.scans >= mostScans {
+		if s.scans == mostScans {
+			s.problems.Errorf(name.Span, "this query reads its inputs more than %d times", mostScans).Hintf("make what it shares a view")
+		}
 		return nil
 	}
-	if s.broken || b.refuseTable(s, name.Span) {
+	for i, named := range slices.Backward(s.with) {
+		if sameName(named.Name.Name, name.Name) {
+			inner := s.child()
+			inner.with = s.with[:i:i]
+			return s.alias(inner.bind(named.Query), &sql.Aliased{Alias: named.Name, Columns: named.Columns})
+		}
+	}
+	from := s.lookup(name.Name)
+	if from == nil {
+		s.unknownStream(name, nil)
+	}
+	if from == nil || from.broken {
 		return nil
 	}
-	r, scan := relationOf(s.Name, s.Schema), &plan.Scan{Stream: s.Stream}
-	for i := range s.Schema {
-		scan.Columns, r.columns[i].eventTime = append(scan.Columns, i), i == s.EventTime
+	r := relationOf(from.Name, from.Schema)
+	r.node, r.updating, r.isTable = &plan.Scan{Stream: from.Stream, Columns: plan.Indexes(len(from.Schema))}, from.Updating, from.IsTable
+	for i := range r.columns {
+		c := &r.columns[i]
+		if c.eventTime = i == from.EventTime; from.passedOn != nil {
+			c.eventTime, c.bounds, c.part = from.passedOn[i].eventTime, from.passedOn[i].bounds, from.passedOn[i].part
+		}
 	}
-	r.node, r.updating = scan, s.Updating
+	if from.Keyed != nil {
+		r.key = from.Keyed.Keys
+	}
 	return r
 }
 

@@ -21,7 +21,11 @@ type scope struct {
 	place    string
 	// aliases are the select items that HAVING may name.
 	aliases []item
-	parts   int
+	// selection takes the values that need a node of their own, and outer has the columns of the query around
+	// it. Either is nil where those cannot be used.
+	selection *selection
+	outer     *relation
+	parts     int
 }
 
 // mostParts bounds an expression once BETWEEN, NULLIF and CASE have repeated their subjects, which
@@ -30,6 +34,10 @@ const mostParts = 1 << 20
 
 func (b *binder) scopeOf(r *relation, place string) *scope {
 	return &scope{binder: b, relation: r, place: place}
+}
+
+func (s *selection) scopeWithin(r *relation, place string) *scope {
+	return &scope{binder: s.binder, relation: r, place: place, selection: s}
 }
 
 func (in *scope) bind(written sql.Expr) *expr.Expr {
@@ -48,6 +56,8 @@ func (in *scope) bind(written sql.Expr) *expr.Expr {
 		return in.name(written)
 	case *sql.Call:
 		return in.call(written)
+	case *sql.Nested:
+		return in.nested(written)
 	case *sql.Case:
 		return in.choice(written)
 	case *sql.Cast:
@@ -130,15 +140,27 @@ func (in *scope) name(n *sql.Name) *expr.Expr {
 	case alias >= 0 && (found == nil || !in.grouping.isKey(in.column(found[0]))):
 		return in.aliases[alias].expr
 	case len(visible) > 1:
-		in.problems.Errorf(n.Span, "more than one column is called '%s'", n.Column.Name).Hintf("give them different aliases")
+		in.problems.Errorf(n.Span, "more than one column is called '%s'", n.Column.Name).Hintf("say which, as in a.%s, or give them different aliases", n.Column.Name)
 	case found != nil:
 		return in.column(found[0])
+	case in.outer != nil && in.outer.has(n):
+		e := in.scopeOf(in.outer, in.place).name(n)
+		if e != nil {
+			e.Index = -1 - e.Index
+		}
+		return e
 	case n.Relation.Name != "" && candidates == nil:
 		in.unknownRelation(n.Relation)
 	default:
 		in.unknownColumn(n.Column, candidates)
 	}
 	return nil
+}
+
+func (r *relation) has(n *sql.Name) bool {
+	return slices.ContainsFunc(r.columns, func(c column) bool {
+		return sameName(c.Name, n.Column.Name) && (n.Relation.Name == "" || sameName(c.relation, n.Relation.Name))
+	})
 }
 
 func (in *scope) unknownColumn(name sql.Ident, candidates []string) {

@@ -19,7 +19,7 @@ func (b *binder) bindScript() {
 			}
 			b.app.Script = append(b.app.Script, plan.Action{Advance: by})
 		case *sql.Insert:
-			if s := b.targets[statement]; !s.broken && !b.refuseTable(s, statement.Target.Span) {
+			if s := b.targets[statement]; !s.broken {
 				b.app.Script = append(b.app.Script, b.send(s, statement))
 			}
 		}
@@ -46,7 +46,7 @@ func (b *binder) rowsOf(insert *sql.Insert) []*sql.Row {
 	if q == nil {
 		return insert.Values
 	}
-	if q.Where != nil || q.GroupBy != nil || q.Having != nil {
+	if q.Where != nil || q.GroupBy != nil || q.Having != nil || q.Limit != nil || q.Offset != nil {
 		b.problems.Errorf(q.Span, "this query needs a FROM clause")
 	}
 	row := &sql.Row{Span: q.Span.To(q.Items[len(q.Items)-1].Expr.Where())}

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/diag"
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/scalar"
 	"github.com/eventflux-go/eventflux/internal/sql"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -20,9 +20,17 @@ type selection struct {
 	appendsVersions bool
 	ttl             time.Duration
 
+	with         []*sql.NamedQuery
+	correlation  *correlation // nil unless it is a subquery in an expression
 	query        *sql.Select
+	versioned    *sql.Versioned // the one that the join being bound takes
 	computedKeys []computedKey
+	deferred     map[*scalar.Bound]*deferred
+	subqueries   map[*sql.Nested]*expr.Expr
 }
+
+// child returns the selection for a query within this one.
+func (s *selection) child() *selection { return &selection{binder: s.binder, ttl: s.ttl, with: s.with} }
 
 // item is one column of a query's result.
 type item struct {
@@ -32,25 +40,30 @@ type item struct {
 }
 
 func (s *selection) bind(q *sql.Select) *relation {
-	s.query = q
-	if q.From == nil {
-		s.problems.Errorf(q.Span, "a subquery needs a FROM clause")
+	s.query, s.with = q, slices.Concat(s.with, q.With)
+	if q.OrderBy != nil || q.Limit != nil || q.Offset != nil || q.Qualify != nil {
+		s.problems.Errorf(q.Span, "ORDER BY, LIMIT and QUALIFY are not supported")
 		return nil
 	}
-	r := s.relation(q.From)
-	if r == nil {
+	switch {
+	case q.Set != nil:
+		return s.setOperation(q.Set)
+	case q.From == nil:
+		s.problems.Errorf(q.Span, "this query needs a FROM clause")
 		return nil
 	}
 
 	known := len(s.problems.Problems)
-	g := &grouping{selection: s, input: r}
-	if q.Where != nil {
-		g.where = s.scopeOf(r, "WHERE").condition(q.Where)
+	r, where, correlated := s.where(s.relation(q.From))
+	if r == nil {
+		return nil
 	}
+	g := &grouping{selection: s, input: r, where: where}
 	for _, key := range s.groupKeys(r) {
-		g.keys = append(g.keys, s.scopeOf(r, "GROUP BY").bind(key))
+		g.keys = append(g.keys, s.scopeWithin(r, "GROUP BY").bind(key))
 	}
-	in := &scope{binder: s.binder, relation: r, grouping: g}
+	in := s.scopeWithin(r, "")
+	in.grouping = g
 	items := in.items(q.Items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {
@@ -60,16 +73,58 @@ func (s *selection) bind(q *sql.Select) *relation {
 	if len(s.problems.Problems) > known {
 		return nil
 	}
+	if items = s.correlate(g, correlated, items); items == nil {
+		return nil
+	}
 
 	if len(g.keys)+len(g.calls) > 0 || having != nil {
 		r = g.build(items, having)
 	} else {
-		r = s.ungrouped(r, g.where, items)
+		r = s.project(s.filter(s.settled(r), where, q.Where), items)
 	}
 	if r != nil && q.Distinct {
 		r = s.distinct(r)
 	}
 	return r
+}
+
+// where binds WHERE. It hands a join what that can use, and applies EXISTS and IN. It returns the relation
+// with those built, what is left of the condition, and the parts that refer to the query around this one.
+func (s *selection) where(r *relation) (_ *relation, rest *expr.Expr, correlated []*expr.Expr) {
+	if r == nil || s.query.Where == nil {
+		return s.buildJoins(r, nil), nil, nil
+	}
+	in := s.scopeWithin(r, "WHERE")
+	if s.correlation != nil {
+		in.outer = s.correlation.outer
+	}
+	var tests []sql.Expr
+	var early, late []*expr.Expr
+	for _, written := range conjuncts(s.query.Where) {
+		if test, _ := membership(written); test != nil {
+			tests = append(tests, written)
+			continue
+		}
+		switch e := in.condition(written); {
+		case e == nil:
+		case e.Any(isOuter):
+			correlated = append(correlated, e)
+		case r.joining != nil && e.Repeatable() && !s.hasDeferred(e):
+			early = append(early, e)
+		default:
+			late = append(late, e)
+		}
+	}
+	r = s.buildJoins(r, early)
+	for _, written := range tests {
+		if test, negated := membership(written); r != nil {
+			r = s.keepMembers(s.withWindowRows(r), test, negated)
+		}
+	}
+	if late != nil {
+		rest = fold(&expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: late})
+	}
+	return r, rest, correlated
 }
 
 // groupKeys returns the expressions of GROUP BY, where a number or an alias stands for a select item.
@@ -81,9 +136,9 @@ func (s *selection) groupKeys(r *relation) (keys []sql.Expr) {
 			if n, err := strconv.Atoi(written.Text); err == nil && written.Kind == vec.Decimal {
 				if n < 1 || n > len(items) {
 					s.problems.Errorf(written.Span, "the select list has only %s", plural(len(items), "item"))
-					continue
+				} else {
+					key = items[n-1].Expr
 				}
-				key = items[n-1].Expr
 			}
 		case *sql.Name:
 			named := func(name string) bool { return written.Relation.Name == "" && sameName(name, written.Column.Name) }
@@ -115,8 +170,12 @@ func (in *scope) items(written []*sql.Item) (items []item) {
 }
 
 func (in *scope) expand(star *sql.Star) (items []item) {
-	for i, c := range in.columns {
-		if !c.hidden && (star.Relation.Name == "" || sameName(c.relation, star.Relation.Name)) {
+	order := plan.Indexes(len(in.columns))
+	if star.Relation.Name == "" {
+		slices.SortStableFunc(order, func(a, b int) int { return in.columns[a].rank - in.columns[b].rank })
+	}
+	for _, i := range order {
+		if c := in.columns[i]; (!c.hidden || c.rank < 0 && star.Relation.Name != "") && (star.Relation.Name == "" || sameName(c.relation, star.Relation.Name)) {
 			items = append(items, item{c.Name, star.Span, in.column(i)})
 		}
 	}
@@ -126,18 +185,11 @@ func (in *scope) expand(star *sql.Star) (items []item) {
 	return items
 }
 
-func (s *selection) ungrouped(r *relation, where *expr.Expr, items []item) *relation {
-	if w := r.window; w != nil {
-		r.node = w.rows(r, w.clause)
-	}
-	return s.project(s.filter(r, where, s.query.Where), items)
-}
-
 func (s *selection) filter(r *relation, condition *expr.Expr, written sql.Expr) *relation {
 	if r == nil || condition == nil {
 		return r
 	}
-	if !s.canRetract(r, condition, written.Where()) {
+	if condition = s.attach(r, condition); condition == nil || !s.canRetract(r, condition, written.Where()) {
 		return nil
 	}
 	r.node = &plan.Filter{Unary: plan.Unary{Input: r.node}, Condition: condition}
@@ -148,20 +200,24 @@ func (s *selection) project(r *relation, items []item) *relation {
 	if r == nil {
 		return nil
 	}
-	node := &plan.Project{Unary: plan.Unary{Input: r.node}}
-	result := &relation{node: node, updating: r.updating}
+	node := &plan.Project{}
+	result := &relation{node: node}
 	for _, it := range items {
-		if !s.canRetract(r, it.expr, it.span) {
+		if node.Add(it.name, it.expr); s.hasDeferred(it.expr) {
+			node.Exprs[len(node.Exprs)-1] = s.attach(r, it.expr)
+		}
+	}
+	for i, e := range node.Exprs {
+		if e == nil || !s.canRetract(r, e, items[i].span) {
 			return nil
 		}
-		var c column
-		if it.expr.Op == expr.Column {
-			c = r.columns[it.expr.Index]
+		c := column{Field: node.Fields[i], span: items[i].span}
+		if e = withoutIdentity(e); e.Op == expr.Column && e.Type.Kind.IsTimestamp() {
+			c.eventTime, c.bounds, c.part = r.columns[e.Index].eventTime, r.columns[e.Index].bounds, r.columns[e.Index].part
 		}
-		c.Field, c.span, c.relation, c.hidden = vec.Field{Name: it.name, Type: it.expr.Type}, it.span, "", false
-		node.Add(it.name, it.expr)
 		result.columns = append(result.columns, c)
 	}
+	node.Input, result.updating, result.isTable, result.isJoin = r.node, r.updating, r.isTable, r.isJoin
 	return result
 }
 
@@ -186,27 +242,11 @@ func (s *selection) distinct(r *relation) *relation {
 	if r.updating {
 		node.Emit, node.TTL = plan.Changes, 0
 	}
-	if r.node = node; node.Window != nil {
+	if r.node, r.isTable = node, false; node.Window != nil {
 		for i := range r.columns {
 			r.columns[i].eventTime = r.columns[i].eventTime && r.columns[i].bounds != nil
 		}
 		r.node = &plan.Project{Unary: plan.Unary{Input: node}, Exprs: plan.Columns(node.Schema()[:len(r.columns)]), Fields: node.Input.Schema()}
 	}
 	return r
-}
-
-// aggregateOf returns the aggregate function that a call names, with what its name implies, or nil.
-func aggregateOf(c *sql.Call) (*aggregate.Function, *sql.Call) {
-	implied := *c
-	switch name := c.Func.Name; {
-	case name == "distinctcount":
-		implied.Distinct = true
-	case name == "count_if" && len(c.Args) == 1 && c.Filter == nil:
-		implied.Args, implied.Filter = nil, c.Args[0]
-	case (name == "and" || name == "or") && len(c.Args) != 1:
-		return nil, nil
-	default:
-		return aggregate.Lookup(name), c
-	}
-	return aggregate.Count, &implied
 }

@@ -193,17 +193,15 @@ func (s *selection) appendWindow(r *relation, own *ownWindow, keys []sql.Expr, a
 
 // sessionKeys finds the columns that keep sessions apart, and adds any that have to be computed.
 func (s *selection) sessionKeys(r *relation, own *ownWindow, keys []sql.Expr) bool {
-	in, wider := s.scopeOf(r, "a session's key"), plan.Widen(r.node)
+	in := s.scopeOf(r, "a session's key")
 	for _, key := range keys {
 		e := in.bind(key)
 		if e == nil {
 			return false
 		}
 		if e.Op != expr.Column {
-			index := wider.Add(e.String(), e)
-			r.node, r.columns = wider, append(r.columns, column{Field: wider.Fields[index], hidden: true})
-			s.computedKeys = append(s.computedKeys, computedKey{e, expr.ColumnOf(wider.Fields, index)})
-			e = s.computedKeys[len(s.computedKeys)-1].column
+			key := computedKey{e, in.column(r.compute(e))}
+			s.computedKeys, e = append(s.computedKeys, key), key.column
 		}
 		if !slices.Contains(own.keys, e.Index) {
 			own.keys = append(own.keys, e.Index)

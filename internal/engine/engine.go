@@ -12,6 +12,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,6 +77,7 @@ type Engine struct {
 	goroutines    sync.WaitGroup
 
 	sources []*source // in the order that they are read, where event time does not decide
+	active  []*source // those that are being read; the stepper's
 	outputs []*output
 
 	scheduler
@@ -140,9 +142,13 @@ func (e *Engine) Run(ctx context.Context) (outcome Outcome, err error) {
 	if err := e.start(); err != nil {
 		return outcome, err
 	}
-	e.runScript()
-	if e.halted == nil {
-		e.runSources()
+	// Tables are loaded first, so that the first row of the script or of a stream finds what it looks up.
+	e.runSources(slices.DeleteFunc(slices.Clone(e.sources), func(s *source) bool { return !s.stream.IsTable || s.Timed || s.live }))
+	if e.halted == nil && e.inputEnded() {
+		e.runScript()
+	}
+	if e.halted == nil && e.scriptDone {
+		e.runSources(e.sources)
 	}
 	return e.finish()
 }
@@ -153,7 +159,7 @@ func (e *Engine) finish() (outcome Outcome, err error) {
 	if e.work.Err() != nil {
 		return outcome, context.Cause(e.work)
 	}
-	if outcome.Finished = e.halted == nil && e.inputEnded(); outcome.Finished {
+	if outcome.Finished = e.halted == nil && e.scriptDone && e.inputEnded(); outcome.Finished {
 		e.closeDeadLetters()
 	}
 	if e.halted != nil {
@@ -162,7 +168,9 @@ func (e *Engine) finish() (outcome Outcome, err error) {
 		return Outcome{}, errors.Join(e.halted, err)
 	}
 	for _, v := range e.graph.vertices {
-		if waiter, ok := v.instance.(operator.Waiter); ok {
+		if waiter, ok := v.instance.(operator.Waiter); ok && v.make != nil {
+			outcome.Waiting += waiter.Waiting()
+		} else if waiter, ok := v.junction.(operator.Waiter); ok {
 			outcome.Waiting += waiter.Waiting()
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // instance of those. All others have one instance, which the stepper runs.
 type graph struct {
 	vertices []*vertex // each after all that feed it
-	// rounds lists the merges and tickers, in that order too.
+	// rounds lists the junctions and tickers, in that order too.
 	rounds  []*vertex
 	tickers []operator.Ticker
 	// scripted takes the rows of the script, and deadLetters those of failures, for each stream.
@@ -23,18 +23,19 @@ type graph struct {
 }
 
 type vertex struct {
-	// make builds the operator. If it and merges are zero, rows pass straight through.
-	make     func(operator.Site) operator.Operator
-	merges   int        // how many inputs it merges
-	schema   vec.Schema // of the rows that it passes on
-	parallel bool
-	front    bool
-	blame    blame
-	scope    string
-	outs     []edge
+	// One of make and makeJunction builds the operator. Without either, rows pass straight through.
+	make         func(operator.Site) operator.Operator
+	makeJunction func(operator.Site) operator.Junction
+	inputBlames  []blame    // of a junction
+	schema       vec.Schema // of the rows that it passes on
+	parallel     bool
+	front        bool
+	blame        blame
+	scope        string
+	outs         []edge
 
 	instance operator.Operator
-	merge    *operator.Merge
+	junction operator.Junction
 }
 
 // edge leads to one input of a vertex.
@@ -58,7 +59,8 @@ func (g *graph) join(schema vec.Schema, inputs []*vertex) *vertex {
 	if len(inputs) == 1 {
 		return inputs[0]
 	}
-	return g.add(&vertex{merges: len(inputs), schema: schema}, inputs...)
+	merge := func(site operator.Site) operator.Junction { return operator.NewMerge(schema, len(inputs), site) }
+	return g.add(&vertex{makeJunction: merge, schema: schema}, inputs...)
 }
 
 func (e *Engine) build() {
@@ -75,9 +77,18 @@ func (e *Engine) build() {
 		}
 	}
 
-	results := map[*plan.Query]*vertex{}
+	results, lastRead, streams := map[*plan.Query]*vertex{}, map[*plan.Query]*plan.Stream{}, map[*plan.Stream]*vertex{}
+	for _, s := range e.app.Streams {
+		for _, q := range s.Readers {
+			lastRead[q] = s
+		}
+	}
 	for _, s := range e.app.Streams {
 		rows := e.buildStream(s, sources[s], results)
+		if s.Keyed != nil {
+			rows = g.addNode(s.Keyed, blame{stream: s, ownRow: true}, scopes, rows)
+		}
+		streams[s] = rows
 		for _, p := range ports[s] {
 			from := rows
 			if s.Updating {
@@ -86,7 +97,9 @@ func (e *Engine) build() {
 			g.add(&vertex{make: func(operator.Site) operator.Operator { return p }}, from)
 		}
 		for _, q := range s.Readers {
-			results[q] = g.addQuery(q.Root, rows, blame{stream: s, query: queryNames[q], ownRow: true}, scopes)
+			if lastRead[q] == s {
+				results[q], _ = g.addQuery(q.Root, queryNames[q], streams, scopes)
+			}
 		}
 	}
 
@@ -100,7 +113,7 @@ func (e *Engine) build() {
 		if ticks = ticks && v.make != nil; ticks {
 			g.tickers = append(g.tickers, ticker)
 		}
-		if ticks || v.merge != nil {
+		if ticks || v.junction != nil {
 			g.rounds = append(g.rounds, v)
 		}
 	}
@@ -138,17 +151,33 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 	return g.join(s.Schema, inputs)
 }
 
-// addQuery adds the vertices of a query's nodes, and returns the last.
-func (g *graph) addQuery(root plan.Node, input *vertex, at blame, scopes map[plan.Node]string) *vertex {
-	plan.Walk(root, func(node plan.Node) {
-		scope, stateful := scopes[node]
-		input = g.add(&vertex{
-			make:   func(site operator.Site) operator.Operator { return operator.New(node, site) },
-			schema: node.Schema(), parallel: operator.IsParallel(node), blame: at, scope: scope,
-		}, input)
-		at.ownRow = at.ownRow && !stateful
-	})
-	return input
+// addQuery adds the vertices of a query's nodes. It returns the last, and whose the failures after that are.
+func (g *graph) addQuery(node plan.Node, query string, streams map[*plan.Stream]*vertex, scopes map[plan.Node]string) (*vertex, blame) {
+	if scan, ok := node.(*plan.Scan); ok {
+		at := blame{stream: scan.Stream, query: query, ownRow: true}
+		return g.addNode(node, at, scopes, streams[scan.Stream]), at
+	}
+	var inputs []*vertex
+	var blames []blame
+	for _, input := range node.Inputs() {
+		v, at := g.addQuery(*input, query, streams, scopes)
+		inputs, blames = append(inputs, v), append(blames, at)
+	}
+	at := blames[0]
+	at.ownRow = at.ownRow && len(inputs) == 1
+	v := g.addNode(node, at, scopes, inputs...)
+	v.inputBlames, at.ownRow = blames, at.ownRow && v.scope == ""
+	return v, at
+}
+
+func (g *graph) addNode(node plan.Node, at blame, scopes map[plan.Node]string, inputs ...*vertex) *vertex {
+	v := &vertex{schema: node.Schema(), parallel: operator.IsParallel(node), blame: at, scope: scopes[node]}
+	if len(inputs) > 1 {
+		v.makeJunction = func(site operator.Site) operator.Junction { return operator.NewJunction(node, site) }
+	} else {
+		v.make = func(site operator.Site) operator.Operator { return operator.New(node, site) }
+	}
+	return g.add(v, inputs...)
 }
 
 // instantiate builds the one instance of a vertex, after those that it feeds.
@@ -156,8 +185,11 @@ func (e *Engine) instantiate(v *vertex) {
 	site := operator.Site{Env: &e.env, State: e.env.Store.Scope(v.scope), Next: fanout(v.outs, edge.operator)}
 	site.Fail = func(b *operator.Batch, row int32, err error) { e.failRow(v.blame, b, row, b.Seq[row], err) }
 	switch {
-	case v.merges > 0:
-		v.merge = operator.NewMerge(v.schema, v.merges, site)
+	case v.makeJunction != nil:
+		site.FailInput = func(input int, b *operator.Batch, row int32, err error) {
+			e.failRow(v.inputBlames[input], b, row, b.Seq[row], err)
+		}
+		v.junction = v.makeJunction(site)
 	case v.make != nil:
 		v.instance = v.make(site)
 	default:
@@ -166,8 +198,8 @@ func (e *Engine) instantiate(v *vertex) {
 }
 
 func (e edge) operator() operator.Operator {
-	if e.to.merge != nil {
-		return e.to.merge.Input(e.input)
+	if e.to.junction != nil {
+		return e.to.junction.Input(e.input)
 	}
 	return e.to.instance
 }

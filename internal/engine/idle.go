@@ -12,7 +12,7 @@ const idleTick = 100 * time.Millisecond
 
 // checkIdle keeps silent live partitions from holding the watermark back. It returns when to look again.
 func (e *Engine) checkIdle(now time.Time) (next time.Time) {
-	for _, s := range e.sources {
+	for _, s := range e.active {
 		if !s.live || !s.Timed || s.ended() {
 			continue
 		}

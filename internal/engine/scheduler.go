@@ -113,12 +113,13 @@ func (e *Engine) decodeChunk(c *chunk) {
 }
 
 // runSources lets the workers step, and takes that role back when there is no more for them to do.
-func (e *Engine) runSources() {
+func (e *Engine) runSources(sources []*source) {
+	e.active = sources
 	e.announce()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.committers = map[*partition]connector.Committer{}
-	for _, s := range e.sources {
+	for _, s := range sources {
 		if !s.live {
 			continue
 		}

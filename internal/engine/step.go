@@ -110,8 +110,9 @@ func (e *Engine) flush(now time.Time) {
 	e.endRound(true)
 }
 
+// inputEnded reports whether the sources that are being read have ended.
 func (e *Engine) inputEnded() bool {
-	return !slices.ContainsFunc(e.sources, func(s *source) bool { return !s.ended() })
+	return !slices.ContainsFunc(e.active, func(s *source) bool { return !s.ended() })
 }
 
 func (e *Engine) deadline() int64 {
@@ -134,8 +135,8 @@ func (e *Engine) tickClock() {
 func (e *Engine) endRound(flush bool) {
 	seq := e.nextSeq()
 	for _, v := range e.graph.rounds {
-		if v.merge != nil {
-			v.merge.Drain()
+		if v.junction != nil {
+			v.junction.Drain()
 		} else {
 			v.instance.(operator.Ticker).Tick(seq, flush)
 		}
@@ -162,7 +163,7 @@ func marksOnly(seq, time int64) *operator.Batch {
 
 // announce sends each source's watermark, which merges do not remember across a restart.
 func (e *Engine) announce() {
-	for _, s := range e.sources {
+	for _, s := range e.active {
 		e.moveWatermark(s, s.combined())
 	}
 	e.endRound(true)

@@ -46,7 +46,7 @@ func (e *Engine) takeBounded() {
 // nextBounded returns the partition whose turn it is, and the last watermark at which it still will be.
 func (e *Engine) nextBounded() (next *partition, until int64) {
 	until = operator.EndOfInput
-	for _, s := range e.sources {
+	for _, s := range e.active {
 		if s.live || len(s.unfinished) == 0 {
 			continue
 		}

@@ -8,7 +8,15 @@ import (
 	"github.com/eventflux-go/eventflux/internal/plan"
 )
 
-// New returns the operator for a node of a plan.
+// NewJunction returns the operator for a node with several inputs.
+func NewJunction(node plan.Node, site Site) Junction {
+	if join, ok := node.(*plan.Join); ok {
+		return newJoin(join, site)
+	}
+	return NewMerge(node.Schema(), len(node.Inputs()), site)
+}
+
+// New returns the operator for any other node of a plan.
 func New(node plan.Node, site Site) Operator {
 	switch node := node.(type) {
 	case *plan.Scan:
@@ -20,7 +28,11 @@ func New(node plan.Node, site Site) Operator {
 	case *plan.NewRows:
 		return &newRows{view{Site: site}}
 	case *plan.Assign:
-		return &assign{Site: site, grid: newGrid(node.Windowing), out: newOutput(node.Schema())}
+		return newAssign(node, site)
+	case *plan.Repeat:
+		return newRepeat(node, site)
+	case *plan.Upsert:
+		return newUpsert(node, site)
 	case *plan.Slide:
 		return newSlide(node, site)
 	case *plan.Hold:

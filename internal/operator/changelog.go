@@ -48,13 +48,13 @@ func (c *changelog) Push(b *Batch) {
 			c.flush(b.Seq[b.Sel[len(b.Sel)-1]])
 		}
 	}
-	if empty := c.emptyInput(b.Marks); empty != nil && c.used == 0 {
-		c.find(empty)
-		c.noteChanged(empty.Sel)
-	}
 	// The rows have no event time, so only the end matters to what follows.
 	if end := b.Marks.end(); end.Seq != nil {
 		c.flush(end.Seq[0])
+		if totals := c.missingTotals(end); totals != nil {
+			c.noteChanged(totals.Sel)
+			c.flush(end.Seq[0])
+		}
 		c.marks.sendMarks(c.Site, end)
 	}
 }

@@ -97,7 +97,7 @@ type heldRows struct {
 	window  plan.Windowing
 	rows    *state.Rows
 	out     *output
-	ids     []state.ID
+	added   aggregate.Groups
 	listed  []arrival
 	pending closedGroups // of rows, not of groups
 }
@@ -130,11 +130,11 @@ func (*heldRows) width() int { return 2 }
 func (*heldRows) free(state.Record) {}
 
 func (h *heldRows) add(b *Batch, sel []int32, groups aggregate.Groups, firstOrdinal int64) []int32 {
-	h.ids = vec.Resize(h.ids, b.Rows)
-	h.rows.Add(b.Cols, sel, h.ids)
+	h.added.Resize(b.Rows)
+	h.rows.Add(b.Cols, sel, h.added.IDs, h.added.Records)
 	for _, row := range sel {
-		id := uint64(h.ids[row])
-		h.rows.Edit(h.ids[row])[heldOrdinal] = uint64(firstOrdinal) + uint64(row)
+		id := uint64(h.added.IDs[row])
+		h.added.Records[row][heldOrdinal] = uint64(firstOrdinal) + uint64(row)
 		h.merge(state.None, groups.Records[row], state.Record{id, id})
 	}
 	return sel

@@ -70,11 +70,20 @@ func setWindow(cols []*vec.Vector, row int, w *plan.Windowing, start, end int64)
 
 // assign repeats each row for each of its windows. It keeps nothing, and finds no row late.
 type assign struct {
-	Site
+	copier
 	grid
-	out  *output
-	from []int32
 	ends []int64
+}
+
+func newAssign(node *plan.Assign, site Site) *assign {
+	a := &assign{copier: copier{Site: site, out: newOutput(node.Schema())}, grid: newGrid(node.Windowing)}
+	a.fill = func() {
+		for row, end := range a.ends {
+			setWindow(a.out.Cols, row, &a.Windowing, a.startOf(end), end)
+		}
+		a.ends = a.ends[:0]
+	}
+	return a
 }
 
 func (a *assign) Push(b *Batch) {
@@ -85,30 +94,9 @@ func (a *assign) Push(b *Batch) {
 		}
 		p := a.paneOf(t)
 		for end := p.first; end <= p.last; end += a.Slide {
-			if a.from, a.ends = append(a.from, row), append(a.ends, end); len(a.from) == a.BatchRows {
-				a.flush(b)
-			}
+			a.ends = append(a.ends, end)
+			a.add(b, row)
 		}
 	}
-	a.flush(b)
-	a.out.sendMarks(a.Site, b.Marks)
-}
-
-func (a *assign) flush(b *Batch) {
-	if len(a.from) == 0 {
-		return
-	}
-	out := a.out
-	out.reset(len(a.from))
-	for i, v := range out.Cols[:len(out.Cols)-plan.WindowColumns] {
-		v.Copy(out.Sel, b.Cols[i], a.from)
-		v.Plain = b.Cols[i].Plain
-	}
-	out.Horizon = vec.Resize(out.Horizon, len(a.from))
-	for i, row := range a.from {
-		out.Seq[i], out.Horizon[i] = b.Seq[row], b.horizon(row)
-		setWindow(out.Cols, i, &a.Windowing, a.startOf(a.ends[i]), a.ends[i])
-	}
-	a.from, a.ends = a.from[:0], a.ends[:0]
-	out.send(a.Site)
+	a.finish(b)
 }

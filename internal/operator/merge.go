@@ -6,9 +6,8 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// Merge joins several inputs into one, in the order that their rows entered the app; on a tie the lower
-// input goes first. Its watermark is the least of theirs. It holds a round's rows until [Merge.Drain], and
-// nothing between rounds: after a restart each input announces its watermark again.
+// Merge is the [Junction] that passes on the rows of all its inputs. Its watermark is the least of theirs.
+// It holds nothing between rounds: after a restart each input announces its watermark again.
 type Merge struct {
 	site      Site
 	schema    vec.Schema
@@ -51,12 +50,7 @@ type mergeInput struct {
 }
 
 func (m mergeInput) Push(b *Batch) {
-	for i, time := range b.Marks.Time {
-		if i == 0 || time > b.Marks.Time[i-1] {
-			m.marks.items = append(m.marks.items, mergeItem{b.Marks.Seq[i], time, m.index})
-		}
-	}
-	m.marks.endRun()
+	m.marks.addMarks(b.Marks, m.index)
 	if len(b.Sel) == 0 {
 		return
 	}
@@ -159,6 +153,19 @@ func (r *runs) endRun() {
 	if n := len(r.ends); len(r.items) > 0 && (n == 0 || r.ends[n-1] < len(r.items)) {
 		r.ends = append(r.ends, len(r.items))
 	}
+}
+
+// addMarks adds, as a run, those marks that move the watermark.
+func (r *runs) addMarks(marks Marks, input int) {
+	n := len(r.items)
+	r.items = vec.Resize(r.items, n+len(marks.Time))
+	latest := int64(NoTime)
+	for i, time := range marks.Time {
+		r.items[n] = mergeItem{marks.Seq[i], time, input}
+		n, latest = n+vec.Bit(time > latest), time
+	}
+	r.items = r.items[:n]
+	r.endRun()
 }
 
 // merged empties the list, and returns its items in order. They last until more are added.

@@ -15,6 +15,13 @@ import (
 // Operator takes batches. One with no selected rows has only marks, and may have no columns.
 type Operator interface{ Push(*Batch) }
 
+// Junction is an operator with several inputs. It holds a round's rows until it is drained, and then takes
+// them in the order that they entered the app; on a tie the lower input goes first.
+type Junction interface {
+	Input(index int) Operator
+	Drain()
+}
+
 // Ticker is an operator that also acts when no rows come.
 type Ticker interface {
 	// Tick is called after each round of input, and whenever the clock reaches Deadline. Whatever it
@@ -43,11 +50,13 @@ type Site struct {
 	State state.Scope
 	// Fail takes a row of b that the operator cannot handle.
 	Fail func(b *Batch, row int32, err error)
+	// FailInput is Fail for a row that a [Junction] has just been given.
+	FailInput func(input int, b *Batch, row int32, err error)
 }
 
 // fail reports a row, unless it is the retraction of one that was reported when it came.
 func (s Site) fail(b *Batch, row int32, err error) {
-	if len(b.Changes) == 0 || b.Changes[row].Weight() > 0 {
+	if b.change(row).Weight() > 0 {
 		s.Fail(b, row, err)
 	}
 }
@@ -78,6 +87,13 @@ func (b *Batch) horizon(row int32) int64 {
 		return NoTime
 	}
 	return b.Horizon[row]
+}
+
+func (b *Batch) change(row int32) vec.Change {
+	if len(b.Changes) == 0 {
+		return vec.Insert
+	}
+	return b.Changes[row]
 }
 
 // The least and the greatest watermark.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/aggregate"
+	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
@@ -73,11 +74,7 @@ func (r *running) find(b *Batch) (added []int32) {
 // count adds the weights of a changelog's rows to their groups.
 func (r *running) count(b *Batch, sel []int32) {
 	for _, row := range sel {
-		weight := int64(1)
-		if len(b.Changes) > 0 {
-			weight = b.Changes[row].Weight()
-		}
-		r.groups.Records[row][r.own+runningRows] += uint64(weight)
+		r.groups.Records[row][r.own+runningRows] += uint64(b.change(row).Weight())
 	}
 }
 
@@ -108,13 +105,29 @@ func (r *running) remove(id state.ID) {
 	r.byKey.Remove(id)
 }
 
-// emptyInput returns a batch whose one row stands for the group of an aggregate without GROUP BY, if the
-// marks end an input that had no row. The row is not to be added.
-func (r *running) emptyInput(marks Marks) *Batch {
-	if marks.Latest() != EndOfInput || len(r.node.Keys) > 0 || *r.turn > 0 {
+// missingTotals adds the groups that have a result even without rows, if the marks end the input and they are
+// not there. It returns a batch whose selected rows stand for those. The rows are not to be added.
+func (r *running) missingTotals(marks Marks) *Batch {
+	totals := r.node.Totals
+	if len(r.node.Keys) == 0 {
+		totals = [][]*expr.Expr{nil}
+	}
+	if marks.Latest() != EndOfInput || totals == nil {
 		return nil
 	}
-	return &Batch{Batch: vec.Batch{Rows: 1, Sel: vec.All(1)}, Seq: marks.end().Seq}
+	b := &Batch{Batch: vec.Batch{Cols: make([]*vec.Vector, len(r.node.Input.Schema())), Rows: len(totals), Sel: vec.All(len(totals))}}
+	b.Seq = slices.Repeat(marks.end().Seq, b.Rows)
+	for i, column := range r.node.Keys {
+		b.Cols[column] = vec.New(totals[0][i].Type, 0)
+		for _, total := range totals {
+			b.Cols[column].Append(total[i].Value, vec.All(1), &vec.Arena{})
+		}
+	}
+	b.Sel = slices.Clone(r.find(b))
+	for _, row := range b.Sel {
+		r.groups.Records[row][r.own+runningRows] = 1 // so that it stays
+	}
+	return b
 }
 
 // Deadline implements [Ticker].

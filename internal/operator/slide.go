@@ -20,11 +20,12 @@ type slide struct {
 	entries     *int64
 	waiting     *int64
 
-	onTime []int32
-	ids    []state.ID
-	out    *output
-	moves  []state.ID
-	orders []int64
+	onTime  []int32
+	ids     []state.ID
+	records []state.Record
+	out     *output
+	moves   []state.ID
+	orders  []int64
 }
 
 func newSlide(node *plan.Slide, site Site) *slide {
@@ -43,7 +44,7 @@ func (s *slide) Waiting() int64 { return *s.waiting }
 func (s *slide) Push(b *Batch) {
 	s.Store.Trim()
 	byClock, before := s.node.Time == plan.NoColumn, s.watermark.get()
-	s.onTime, s.ids = s.onTime[:0], vec.Resize(s.ids, b.Rows)
+	s.onTime, s.ids, s.records = s.onTime[:0], vec.Resize(s.ids, b.Rows), vec.Resize(s.records, b.Rows)
 	for _, row := range b.Sel {
 		if horizon := max(before, b.horizon(row)); !byClock && b.Cols[s.node.Time].Ints[row] < horizon {
 			s.fail(b, row, Late{Time: b.Cols[s.node.Time].Ints[row], Watermark: horizon})
@@ -51,13 +52,13 @@ func (s *slide) Push(b *Batch) {
 			s.onTime = append(s.onTime, row)
 		}
 	}
-	s.rows.Add(b.Cols, s.onTime, s.ids)
+	s.rows.Add(b.Cols, s.onTime, s.ids, s.records)
 	for _, row := range s.onTime {
 		if byClock {
 			s.enter(s.ids[row], s.Now, b.Seq[row])
 			continue
 		}
-		s.rows.Edit(s.ids[row])[0] = uint64(b.Seq[row])
+		s.records[row][0] = uint64(b.Seq[row])
 		s.early.Add(state.Timer{Time: b.Cols[s.node.Time].Ints[row], Order: *s.arrivals, ID: s.ids[row]})
 		*s.arrivals++
 		*s.waiting++

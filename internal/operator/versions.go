@@ -32,10 +32,9 @@ func (v *versions) Push(b *Batch) {
 		*v.ordinals += int64(b.Rows)
 		v.send()
 	}
-	if empty := v.emptyInput(b.Marks); empty != nil && !v.node.Retracts {
-		*v.turn++
-		v.begin(empty)
-		v.emit(empty.Sel)
+	if totals := v.missingTotals(b.Marks); totals != nil && v.node.Emit == plan.EachRow && !v.node.Retracts && len(totals.Sel) > 0 {
+		v.begin(totals)
+		v.emit(totals.Sel)
 		v.send()
 	}
 	v.marks.sendMarks(v.Site, b.Marks)
@@ -61,7 +60,7 @@ func (v *versions) addInTurns(b *Batch) {
 		*v.turn++
 		n, turn := 0, uint64(*v.turn)
 		for ; n < len(sel) && records[sel[n]][stamp] != turn; n++ {
-			if len(b.Changes) == 0 || b.Changes[sel[n]].Weight() > 0 {
+			if b.change(sel[n]).Weight() > 0 {
 				records[sel[n]][stamp] = turn
 			}
 		}

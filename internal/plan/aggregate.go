@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eventflux-go/eventflux/internal/aggregate"
+	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -32,6 +33,8 @@ type Aggregate struct {
 	Emit   Emit
 	// Retracts says that the input is a changelog.
 	Retracts bool
+	// Totals has, as constants, the keys that have a result even if no row has them. Without keys there is one.
+	Totals [][]*expr.Expr
 	// TTL is the time on the clock after which an untouched group is forgotten; 0 means never.
 	TTL time.Duration
 }

@@ -41,7 +41,11 @@ type Stream struct {
 	Watermark *Watermark
 	// Updating says that the rows are a changelog.
 	Updating bool
-	Printed  bool
+	// IsTable says that a stream which is joined with it looks rows up in it. Keyed, if not nil, makes its
+	// rows from those that it is given.
+	IsTable bool
+	Keyed   *Upsert
+	Printed bool
 
 	// Rows come from a source, from queries, from the script, and from the failures of other streams.
 	Source     *Source

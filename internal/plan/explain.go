@@ -16,6 +16,9 @@ func Explain(app *App) string {
 		if s.Source != nil {
 			explainSource(&out, s)
 		}
+		if s.Keyed != nil {
+			fmt.Fprintf(&out, "table %s: %v\n  state: %s\n", s.Name, s.Keyed, s.Keyed.Bound())
+		}
 	}
 	for _, q := range app.Queries {
 		kind := "append-only"

@@ -15,14 +15,22 @@ import (
 // a stream or changing what follows the operator all leave the name alone. It is part of the stored format.
 func StateNames(app *App) map[Node]string {
 	names, uses := map[Node]string{}, map[string]int{}
-	for _, q := range app.Queries {
-		meaningOf(q.Root, func(n Node, digest string) {
-			name := strings.ToLower(q.Target.Name) + "/" + digest
+	nameAll := func(root Node, target *Stream) {
+		meaningOf(root, func(n Node, digest string) {
+			name := strings.ToLower(target.Name) + "/" + digest
 			if uses[name]++; uses[name] > 1 {
 				name += fmt.Sprintf("-%d", uses[name])
 			}
 			names[n] = name
 		})
+	}
+	for _, q := range app.Queries {
+		nameAll(q.Root, q.Target)
+	}
+	for _, s := range app.Streams {
+		if s.Keyed != nil {
+			nameAll(s.Keyed, s)
+		}
 	}
 	return names
 }

@@ -42,6 +42,15 @@ func pushFilter(n Node, condition *expr.Expr) Node {
 			n.Input = pushFilter(n.Input, condition.Substitute(n.Exprs))
 			return n
 		}
+	case *Join:
+		if n.push(condition) {
+			return n
+		}
+	case *Union:
+		for i, operand := range n.Operands {
+			n.Operands[i] = pushFilter(operand, condition)
+		}
+		return n
 	case *Assign:
 		width := len(n.Input.Schema())
 		if condition.Repeatable() && !uses(func(column int) bool { return column >= width }) {

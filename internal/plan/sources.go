@@ -19,13 +19,13 @@ func planSources(app *App) {
 	}
 	orderMatters := map[*Stream]bool{}
 	for _, s := range slices.Backward(app.Streams) {
-		matters := s.Inputs() > 1
+		matters := s.Inputs() > 1 && !s.IsTable // a table is loaded first, unless its rows' times are used
 		for _, q := range s.Readers {
 			Walk(q.Root, func(n Node) {
 				stateful, ok := n.(Stateful)
-				matters = matters || len(n.Inputs()) > 1 || ok && stateful.UsesEventTime()
+				matters = matters || len(n.Inputs()) > 1 && !s.IsTable || ok && stateful.UsesEventTime()
 			})
-			matters = matters || orderMatters[q.Target]
+			matters = matters || orderMatters[q.Target] && !s.IsTable
 		}
 		orderMatters[s] = matters
 		if s.Source != nil {
@@ -56,7 +56,7 @@ func findMeetings(app *App) {
 }
 
 func streamNeeds(s *Stream, scans []*Scan) []connector.Need {
-	if s.Printed || s.Inputs() > 1 {
+	if s.Printed || s.Inputs() > 1 || s.Keyed != nil {
 		return slices.Repeat([]connector.Need{connector.NeedNow}, len(s.Schema))
 	}
 	needs := make([]connector.Need, len(s.Schema))

@@ -51,6 +51,13 @@ func (w *Windowing) Fields() vec.Schema {
 	return vec.Schema{{Name: "window_start", Type: w.Stamp}, {Name: "window_end", Type: w.Stamp}, {Name: "window_time", Type: w.Stamp}}
 }
 
+// SameWindows reports whether two windowings cut time alike.
+func (w *Windowing) SameWindows(other *Windowing) bool {
+	same := *other
+	same.Time = w.Time
+	return *w == same
+}
+
 // Instant returns the time from a window's last instant to its end.
 func (w *Windowing) Instant() int64 {
 	if w.Stamp.Precision > 3 {

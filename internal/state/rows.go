@@ -1,6 +1,11 @@
 package state
 
-import "github.com/eventflux-go/eventflux/vec"
+import (
+	"slices"
+	"strings"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
 
 // Rows holds rows of typed columns. Each record starts with some words that are the caller's to use.
 type Rows struct {
@@ -25,8 +30,8 @@ func (r *Rows) Get(id ID) Record { return r.table.Get(id) }
 // Edit returns a row's record for writing its spare words.
 func (r *Rows) Edit(id ID) Record { return r.table.Edit(id) }
 
-// Add stores the selected rows, and sets ids[row] for each.
-func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID) {
+// Add stores the selected rows, and sets ids[row] and, for writing, records[row].
+func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID, records []Record) {
 	if len(sel) == 0 {
 		return
 	}
@@ -35,7 +40,7 @@ func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID) {
 	for i, row := range sel {
 		id, record := r.table.Add()
 		r.layout.keep(record, r.encoded[i*width:][:width], cols, row)
-		ids[row] = id
+		ids[row], records[row] = id, record
 	}
 }
 
@@ -46,6 +51,21 @@ func (r *Rows) Load(ids []ID, cols []*vec.Vector, at []int32, arena *vec.Arena) 
 		r.loading = append(r.loading, r.table.Get(id))
 	}
 	r.layout.decode(r.loading, cols, at, arena)
+}
+
+// Equal reports whether two rows hold the same values.
+func (r *Rows) Equal(a, b ID) bool {
+	l := &r.layout
+	first, second := slices.Clone(r.table.Get(a)[l.start:l.end]), r.table.Get(b)[l.start:l.end]
+	for _, c := range l.strings {
+		if first[c.at+1] == isLong && second[c.at+1] == isLong {
+			if strings.Clone(l.heap.view(first[c.at:])) != l.heap.view(second[c.at:]) {
+				return false
+			}
+			first[c.at] = second[c.at]
+		}
+	}
+	return slices.Equal(first, second)
 }
 
 // Remove frees a row.

@@ -1,0 +1,175 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// planJoin decides what kind of join j is, and makes r its result.
+func (s *selection) planJoin(r *relation, j *joining) bool {
+	node := &plan.Join{Kind: j.kind, NullsMatch: j.nullsMatch}
+	var inputs [2]*plan.Project
+	for side, input := range j.sides {
+		inputs[side] = plan.Widen(input.node)
+		node.Sides[side] = plan.Side{
+			Input: inputs[side], Columns: plan.Indexes(len(input.columns)), Preserved: j.preserved[side], Time: plan.NoColumn, Expires: plan.NoColumn,
+		}
+	}
+	place := func(side int, e *expr.Expr) int {
+		if e = shifted(e, -side*len(j.sides[plan.Left].columns)); e.Op == expr.Column {
+			return e.Index
+		}
+		return inputs[side].Add(e.String(), e)
+	}
+
+	isTemporal := j.matchesTime || j.asOf != nil && !j.asOf.ReadsClock()
+	if isTemporal && !s.planVersions(node, j) || !isTemporal && !s.planLookup(node, j) {
+		return false
+	}
+	if node.Version == plan.AllRows && !node.Sides[plan.Left].Passing && !node.Sides[plan.Right].Passing {
+		j.planTimeBounds(node, place)
+	}
+
+	var residual []*expr.Expr
+	for _, e := range j.conditions {
+		if e.Op == expr.Call && e.Name == "=" && j.sideOf(e.Args[0])+j.sideOf(e.Args[1]) == 1 && sameStorage(e.Args[0].Type, e.Args[1].Type) {
+			for _, key := range e.Args {
+				side := j.sideOf(key)
+				node.Sides[side].Keys = append(node.Sides[side].Keys, place(side, key))
+			}
+		} else if !e.Is(true) {
+			residual = append(residual, e)
+		}
+	}
+	if j.asOf != nil && isTemporal && !s.checkVersionKeys(node, j, &residual) {
+		return false
+	}
+	slices.SortStableFunc(residual, func(a, b *expr.Expr) int { return vec.Bit(a.Fallible()) - vec.Bit(b.Fallible()) })
+	if residual != nil {
+		node.Residual = fold(&expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: residual})
+	} else if node.Kind != plan.Pairs && !node.Sides[plan.Left].Passing && node.Sides[plan.Right].Expires == plan.NoColumn {
+		onlyKeys(&node.Sides[plan.Right])
+	}
+
+	j.describe(r, node)
+	return node.Residual == nil || s.canRetract(r, node.Residual, j.span)
+}
+
+// sameStorage reports whether equal values of two types are stored alike.
+func sameStorage(a, b vec.Type) bool {
+	return a.Kind.Storage() == b.Kind.Storage() && a.Scale == b.Scale
+}
+
+// onlyKeys reduces a side to its distinct keys, for a join that only asks whether there is a match. A key
+// with many rows then meets the other side's once.
+func onlyKeys(side *plan.Side) {
+	keys := &plan.Aggregate{Unary: plan.Unary{Input: side.Input}, Keys: side.Keys, Emit: plan.FirstRow}
+	if len(keys.Keys) == 0 || side.Time != plan.NoColumn {
+		return
+	}
+	if keys.Retracts = side.Input.Updating(); keys.Retracts {
+		keys.Emit = plan.Changes
+	}
+	side.Input, side.Keys, side.Columns = keys, plan.Indexes(len(keys.Keys)), nil
+}
+
+// planLookup makes a stream that is joined with a table look rows up in it.
+func (s *selection) planLookup(node *plan.Join, j *joining) bool {
+	for side, stream := range j.sides {
+		if !stream.isTable && !stream.updating && (j.sides[1-side].isTable || side == plan.Left && j.asOf != nil) &&
+			(side == plan.Left || j.kind == plan.Pairs) {
+			node.Sides[side].Passing, node.Sides[1-side].Preserved, node.PassesTime = true, false, true
+			return true
+		}
+	}
+	if j.asOf != nil {
+		s.problems.Errorf(j.span, "the left side of a lookup must be an append-only stream")
+	}
+	return j.asOf == nil
+}
+
+// planVersions plans a temporal or an ASOF join.
+func (s *selection) planVersions(node *plan.Join, j *joining) bool {
+	left, right := &node.Sides[plan.Left], &node.Sides[plan.Right]
+	node.Version, node.PassesTime, left.Passing = plan.AtOrBefore, true, true
+	if j.asOf != nil {
+		left.Time, right.Time = j.asOf.Index, j.sides[plan.Right].eventTime()
+	}
+	for i := 0; j.matchesTime && i < len(j.conditions) && left.Time == plan.NoColumn; i++ {
+		for _, b := range boundsIn(j.conditions[i]) {
+			if j.isEventTime(b.earlier, plan.Right) && j.isEventTime(b.later, plan.Left) && b.slack == 0 && j.conditions[i].Name != "=" {
+				left.Time, right.Time = b.later.Index, b.earlier.Index-len(left.Columns)
+				if b.strict {
+					node.Version = plan.Before
+				}
+				j.conditions = slices.Delete(j.conditions, i, i+1)
+			}
+		}
+	}
+	switch {
+	case j.matchesTime && (left.Time == plan.NoColumn || slices.ContainsFunc(j.conditions, func(e *expr.Expr) bool {
+		return e.Name != "=" || j.sideOf(e.Args[0])+j.sideOf(e.Args[1]) != 1
+	})):
+		s.problems.Errorf(j.span, "ASOF JOIN takes equal keys, and one condition left.ts >= right.ts or left.ts > right.ts on the two event times")
+	case right.Time == plan.NoColumn:
+		s.problems.Errorf(j.span, "the versions of the right side need a time").Hintf("give it a WATERMARK")
+	case right.Preserved:
+		s.problems.Errorf(j.span, "a join as of a time can be only inner or left")
+	case j.sides[plan.Left].updating || j.matchesTime && j.sides[plan.Right].updating && j.sides[plan.Right].key == nil:
+		s.problems.Errorf(j.span, "a join as of a time needs inputs that do not revise their rows, or a table with a primary key on the right")
+	default:
+		return true
+	}
+	return false
+}
+
+// checkVersionKeys makes the keys of a temporal join exactly those of its table, whose rows are the versions.
+func (s *selection) checkVersionKeys(node *plan.Join, j *joining, residual *[]*expr.Expr) bool {
+	left, right, primary := &node.Sides[plan.Left], &node.Sides[plan.Right], j.sides[plan.Right].key
+	inputs := right.Input.(*plan.Project)
+	var equalities []*expr.Expr
+	for _, e := range j.conditions {
+		if !slices.Contains(*residual, e) && !e.Is(true) {
+			equalities = append(equalities, e)
+		}
+	}
+	missing := slices.Clone(primary)
+	for i := len(right.Keys) - 1; i >= 0; i-- {
+		column := withoutIdentity(inputs.Exprs[right.Keys[i]])
+		if at := slices.Index(missing, column.Index); column.Op == expr.Column && at >= 0 {
+			missing = slices.Delete(missing, at, at+1)
+			continue
+		}
+		*residual = append(*residual, equalities[i])
+		left.Keys, right.Keys = slices.Delete(left.Keys, i, i+1), slices.Delete(right.Keys, i, i+1)
+	}
+	if primary == nil || len(missing) > 0 {
+		s.problems.Errorf(j.span, "FOR SYSTEM_TIME AS OF needs a table with a primary key, all of which ON must equate").
+			Hintf("for the latest earlier row of a stream, use ASOF JOIN")
+		return false
+	}
+	return true
+}
+
+// describe makes r the result of a join. Columns keep their part in event time only where it can vouch for that.
+func (j *joining) describe(r *relation, node *plan.Join) {
+	left, right := j.sides[plan.Left], j.sides[plan.Right]
+	first := 0
+	for side, input := range j.sides {
+		s := &node.Sides[side]
+		keepsTime := node.PassesTime && !node.Sides[1-side].Preserved && !node.Sides[1-side].Passing
+		for i := 0; i < len(input.columns) && first+i < len(r.columns); i++ {
+			c := &r.columns[first+i]
+			c.eventTime, c.bounds = input.columns[i].eventTime, input.columns[i].bounds
+			if !keepsTime || s.Time != plan.NoColumn && i != s.Time && (c.bounds == nil || c.bounds != input.columns[s.Time].bounds) {
+				c.eventTime, c.bounds = false, nil
+			}
+		}
+		first += len(input.columns)
+	}
+	node.Output = plan.Indexes(len(r.columns))
+	r.node, r.updating, r.joining, r.isTable, r.isJoin, r.key = node, node.Updating(), nil, left.isTable && right.isTable, true, nil
+}

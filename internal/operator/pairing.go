@@ -1,0 +1,252 @@
+package operator
+
+import (
+	"math"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// pairing turns what a join's rows meet into its output. Which rows meet never depends on which of them
+// match, so the join runs ahead and lists steps, and the residual condition is evaluated for a batch of them
+// at once before they are taken in order.
+type pairing struct {
+	*join
+	steps   []step
+	matches uint64 // of the row whose steps are being taken
+	gone    [2][]state.ID
+
+	residual   *expr.Program
+	candidates *pairBatch
+	passes     []bool
+	out        *pairBatch
+	marks      Marks
+	sent       int // of marks
+	hasChanges bool
+}
+
+type step struct {
+	kind         stepKind
+	side, weight int8
+	row, other   state.ID
+	seq, horizon int64
+}
+
+type stepKind uint8
+
+const (
+	meets      stepKind = iota // the row meets the other
+	met                        // it has met all, and is kept
+	passed                     // it has met all, and goes
+	expiredRow                 // a kept row goes
+	discard                    // a row goes without a trace
+)
+
+// pairBatch is a batch of pairs of stored rows.
+type pairBatch struct {
+	*output
+	ids   [2][]state.ID
+	at    [2][]int32       // the rows of those, where a side is not padded
+	cols  [2][]*vec.Vector // by stored column, and nil if it is not wanted
+	count int
+}
+
+// newPairBatch returns a batch whose columns are the given ones of a pair. Equal ones share a vector.
+func newPairBatch(node *plan.Join, columns []int) *pairBatch {
+	both, split := node.Both(), len(node.Sides[plan.Left].Columns)
+	p, all := &pairBatch{output: newOutput(nil)}, make([]*vec.Vector, len(both))
+	for _, column := range columns {
+		if all[column] == nil {
+			all[column] = vec.New(both[column].Type, 0)
+		}
+		p.Cols, p.Origin.Schema = append(p.Cols, all[column]), append(p.Origin.Schema, both[column])
+	}
+	p.Origin.Cols, p.cols = p.Cols, [2][]*vec.Vector{all[:split], all[split:]}
+	return p
+}
+
+func (p *pairBatch) add(at *step, own, other state.ID, weight int8) {
+	if p.count == 0 {
+		p.Seq, p.Horizon, p.Changes = p.Seq[:0], p.Horizon[:0], p.Changes[:0]
+	}
+	for i, id := range [2]state.ID{own, other} {
+		if side := int(at.side) ^ i; id != state.None {
+			p.ids[side], p.at[side] = append(p.ids[side], id), append(p.at[side], int32(p.count))
+		}
+	}
+	p.Seq, p.Horizon, p.Changes = append(p.Seq, at.seq), append(p.Horizon, at.horizon), append(p.Changes, vec.Change(weight))
+	p.count++
+}
+
+func (p *pairBatch) load(sides [2]*joinSide) {
+	p.reset(p.count)
+	for side, s := range sides {
+		for _, v := range p.cols[side] {
+			if v != nil && len(p.at[side]) < p.count {
+				nulls := v.NullMask()
+				for row := range nulls {
+					nulls[row] = true
+				}
+				for _, row := range p.at[side] {
+					nulls[row] = false
+				}
+			}
+		}
+		s.rows.Load(p.ids[side], p.cols[side], p.at[side], &p.arena)
+		p.ids[side], p.at[side] = p.ids[side][:0], p.at[side][:0]
+	}
+	p.count = 0
+}
+
+func newPairing(j *join) *pairing {
+	p := &pairing{join: j, out: newPairBatch(j.node, j.node.Output), hasChanges: j.node.Updating()}
+	if j.node.Residual == nil {
+		return p
+	}
+	var used []int
+	own := j.node.Residual.Rewrite(func(e *expr.Expr) *expr.Expr {
+		if e.Op != expr.Column {
+			return nil
+		}
+		used = append(used, e.Index)
+		return &expr.Expr{Op: expr.Column, Type: e.Type, Index: len(used) - 1}
+	})
+	p.residual, p.candidates = expr.Compile(own), newPairBatch(j.node, used)
+	return p
+}
+
+// add lists a step. The caller holds no record, since this may take the steps.
+func (p *pairing) add(s step) {
+	if p.steps = append(p.steps, s); len(p.steps) >= p.BatchRows {
+		p.take()
+	}
+}
+
+// finish ends a round.
+func (p *pairing) finish() {
+	p.take()
+	p.out.sendMarks(p.Site, Marks{p.marks.Seq[p.sent:], p.marks.Time[p.sent:]})
+	p.marks.Reset()
+	p.sent = 0
+}
+
+func (p *pairing) take() {
+	passes := p.evaluate()
+	for i := range p.steps {
+		at := &p.steps[i]
+		s := p.sides[at.side]
+		switch at.kind {
+		case meets:
+			if p.residual == nil || passes[0] {
+				p.match(at)
+			}
+			if p.residual != nil {
+				passes = passes[1:]
+			}
+			continue
+		case met, passed:
+			if s.shows(p.matches > 0) && (at.kind == passed || !s.Preserved || s.PadsEarly()) {
+				p.emit(at, at.row, state.None, at.weight)
+			}
+			if at.kind == met && s.counts() {
+				setLow(&s.rows.Edit(at.row)[rowKey], p.matches)
+			}
+			p.matches = 0
+		case expiredRow:
+			if s.Preserved && uint32(s.rows.Get(at.row)[rowKey]) == 0 {
+				p.emit(at, at.row, state.None, 1)
+			}
+		}
+		if at.kind != met {
+			p.gone[at.side] = append(p.gone[at.side], at.row)
+		}
+	}
+	p.steps = p.steps[:0]
+	p.flush()
+	for side, ids := range p.gone {
+		for _, id := range ids {
+			p.sides[side].remove(id)
+		}
+		p.gone[side] = ids[:0]
+	}
+	p.Store.Trim()
+}
+
+// evaluate returns whether each pair that meets passes the residual condition.
+func (p *pairing) evaluate() (passes []bool) {
+	c := p.candidates
+	for i := 0; c != nil && i < len(p.steps); i++ {
+		if at := &p.steps[i]; at.kind == meets {
+			c.add(at, at.row, at.other, at.weight)
+		}
+	}
+	if c == nil || c.count == 0 {
+		return nil
+	}
+	c.load(p.sides)
+	results, failures := p.residual.Eval(c.Cols, c.Rows, c.Sel, p.Now)
+	p.passes = vec.Resize(p.passes, c.Rows)
+	for row := range p.passes {
+		p.passes[row] = results[0].Bools[row] && !results[0].IsNull(int32(row))
+	}
+	for _, f := range failures {
+		p.passes[f.Row] = false
+		p.fail(&c.Batch, f.Row, f.Err)
+	}
+	return p.passes
+}
+
+// counts reports whether anything depends on how many matches a side's rows have.
+func (s *joinSide) counts() bool {
+	return s.Preserved || s.node.Kind == plan.Semi && s.index == plan.Left
+}
+
+// shows reports whether a row is in the result by itself, given whether it has a match.
+func (s *joinSide) shows(matched bool) bool { return s.counts() && matched != s.Preserved }
+
+// match emits a pair, and what follows from the other row gaining its first match or losing its last.
+func (p *pairing) match(at *step) {
+	p.matches++
+	other, flips := p.sides[1-at.side], false
+	if other.counts() {
+		word := &other.rows.Edit(at.other)[rowKey]
+		before := *word & math.MaxUint32
+		*word += uint64(int64(at.weight))
+		flips = (before == 0 || *word&math.MaxUint32 == 0) && (!other.Preserved || other.PadsEarly())
+	}
+	showsNow := other.shows(at.weight > 0)
+	if flips && !showsNow {
+		p.emit(at, state.None, at.other, -1)
+	}
+	if p.node.Kind == plan.Pairs {
+		p.emit(at, at.row, at.other, at.weight)
+	}
+	if flips && showsNow {
+		p.emit(at, state.None, at.other, 1)
+	}
+}
+
+func (p *pairing) emit(at *step, own, other state.ID, weight int8) {
+	if p.out.add(at, own, other, weight); p.out.count == p.BatchRows {
+		p.flush()
+	}
+}
+
+func (p *pairing) flush() {
+	out := p.out
+	if out.count == 0 {
+		return
+	}
+	out.load(p.sides)
+	if !p.hasChanges {
+		out.Changes = out.Changes[:0]
+	}
+	if !p.sides[plan.Left].Passing && !p.sides[plan.Right].Passing { // only a lookup leaves rows as late as they came
+		out.Horizon = out.Horizon[:0]
+	}
+	out.Marks, _ = Marks{p.marks.Seq[p.sent:], p.marks.Time[p.sent:]}.splitAt(out.Seq[out.Rows-1])
+	p.sent += len(out.Marks.Seq)
+	out.send(p.Site)
+}
