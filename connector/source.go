@@ -87,6 +87,8 @@ type Chunk struct {
 	Data []byte
 	// Layout is what [Decoding.Sniff] learnt about the input that the records come from.
 	Layout Layout
+	// Preamble is what came before that input's first record, such as a header row. It never changes.
+	Preamble []byte
 	// Origin names that input in messages, as a path or a URL does.
 	Origin string
 	// Line is the line that Data starts on, or 0 if it carries on from the chunk before.

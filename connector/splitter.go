@@ -29,6 +29,7 @@ type Splitter struct {
 
 	unicode   bool // the byte-order mark has been dealt with
 	line      int64
+	preamble  []byte
 	layout    Layout
 	framer    Framer // nil until the head has been sniffed
 	oversized bool
@@ -80,7 +81,7 @@ func (s *Splitter) Read(chunk *Chunk) error {
 	if !chunk.More {
 		s.mark = s.trail.Mark()
 	}
-	chunk.Layout, chunk.Origin, chunk.Line = s.layout, s.origin, s.line
+	chunk.Layout, chunk.Preamble, chunk.Origin, chunk.Line = s.layout, s.preamble, s.origin, s.line
 	s.line = 0
 	return nil
 }

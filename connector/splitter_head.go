@@ -61,6 +61,7 @@ func (s *Splitter) examineHead() (enough bool, err error) {
 		return false, fmt.Errorf("no record starts within the first %d MiB", maxHead>>20)
 	}
 	s.line += int64(bytes.Count(head[:preamble], []byte{'\n'}))
+	s.preamble = append([]byte(nil), head[:preamble]...)
 	s.pass(preamble)
 	s.layout, s.framer = layout, layout.NewFramer()
 	return true, nil
