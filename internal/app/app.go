@@ -57,9 +57,8 @@ func Compile(ctx context.Context, names []string, inputs config.Inputs, registry
 		problems.Errorf(diag.Span{}, "there are no statements in %s", strings.Join(names, ", "))
 	}
 
-	name := strings.TrimSuffix(filepath.Base(names[0]), filepath.Ext(names[0]))
 	a.App = bind.Bind(statements, func(all []config.Declaration) *config.Config {
-		return layers.Resolve(ctx, name, all, problems)
+		return layers.Resolve(ctx, defaultName(names[0]), all, problems)
 	}, problems)
 	if problems.Err() == nil {
 		checkFiles(a.App, names, problems)
@@ -69,6 +68,21 @@ func Compile(ctx context.Context, names []string, inputs config.Inputs, registry
 	}
 	plan.Optimize(a.App)
 	return a, nil
+}
+
+func defaultName(file string) string {
+	return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
+}
+
+// StateDir returns the state folder of the app whose first SQL file has a name, without reading any SQL.
+func StateDir(ctx context.Context, name string, inputs config.Inputs, registry *connector.Registry) (string, error) {
+	problems := &diag.List{}
+	layers := config.Load(ctx, inputs, registry, problems)
+	if err := problems.Err(); err != nil {
+		return "", err
+	}
+	// Every section is now about an undeclared stream, so the problems of this step say nothing.
+	return layers.Resolve(ctx, defaultName(name), nil, problems).App.StateDir, nil
 }
 
 func readSQL(fsys vfs.FS, name string, limit int64) (_ *diag.File, err error) {

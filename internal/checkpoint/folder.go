@@ -28,6 +28,8 @@ type Folder struct {
 	fs   vfs.FS
 	dir  string
 	lock io.Closer
+	// inDoubt says that a commit failed, after which a crash may leave either manifest.
+	inDoubt bool
 }
 
 // Open locks a state folder, which it creates if need be, and rolls its error store back to its checkpoint.
@@ -56,7 +58,7 @@ func Read(fsys vfs.FS, dir string) (*Manifest, error) {
 	name := filepath.Join(dir, manifestFile)
 	data, err := vfs.ReadFile(fsys, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return &Manifest{Errors: errstore.Position{Open: true}}, nil
+		return &Manifest{Errors: errstore.Unclaimed(fsys, dir)}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -67,18 +69,54 @@ func Read(fsys vfs.FS, dir string) (*Manifest, error) {
 	return m, nil
 }
 
-// Commit makes m the latest checkpoint. All that it refers to must be durable already.
+// View returns a folder's latest checkpoint and its error store, without the lock and so without holding up
+// any run. That of a running app includes what it has kept since.
+func View(fsys vfs.FS, dir string, running bool) (*Manifest, *errstore.View, error) {
+	for tried := int64(-1); ; {
+		m, err := Read(fsys, dir)
+		if err != nil {
+			return nil, nil, err
+		}
+		at := m.Errors
+		at.Open = at.Open || running
+		view, err := errstore.OpenView(fsys, dir, at)
+		if !errors.Is(err, errstore.ErrDamaged) || at.Generation == tried {
+			return m, view, err
+		}
+		tried = at.Generation // the next may have just taken over
+	}
+}
+
+// Commit makes m the latest checkpoint. Its error store must have been flushed, and all else that it refers
+// to must be durable.
 func (f *Folder) Commit(m *Manifest) error {
+	was := f.Last.Errors
 	m.Number = f.Last.Number + 1
 	data, err := m.encode()
 	if err == nil {
+		err = f.Errors.Sync(was, m.Errors)
+	}
+	if err == nil {
 		err = vfs.ReplaceFile(f.fs, filepath.Join(f.dir, manifestFile), data)
+		f.inDoubt = err != nil
 	}
 	if err != nil {
 		return err
 	}
-	f.Last = m
+	if f.Last = m; m.Errors.Generation != was.Generation {
+		return f.Errors.Sweep(m.Errors)
+	}
 	return nil
+}
+
+// Purge removes entries from the error store of an app that is not running, and counts them.
+func (f *Folder) Purge(filter errstore.Filter) (removed int64, err error) {
+	if removed, err = f.Errors.Purge(filter); err != nil {
+		return 0, err
+	}
+	m := *f.Last
+	m.Errors = f.Errors.Position
+	return removed, f.Commit(&m)
 }
 
 // OpenPages opens the file that holds the pages of state.
@@ -93,12 +131,15 @@ func (f *Folder) OpenPages() (vfs.File, error) {
 	return file, nil
 }
 
-// Close unlocks the folder, and first removes the page file if the checkpoint has no use for it.
+// Close unlocks the folder, and first removes the files that the checkpoint has no use for.
 func (f *Folder) Close() (err error) {
-	if !f.Last.Resumable {
+	if !f.inDoubt && !f.Last.Resumable {
 		if err = f.fs.Remove(filepath.Join(f.dir, pagesFile)); errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
+	}
+	if !f.inDoubt {
+		err = errors.Join(err, f.Errors.Sweep(f.Last.Errors))
 	}
 	return errors.Join(err, f.Errors.Close(), f.lock.Close())
 }

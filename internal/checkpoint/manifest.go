@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/internal/errstore"
@@ -16,12 +17,11 @@ import (
 
 // Manifest is one cut through an app, between two steps. Streams are named in lower case.
 type Manifest struct {
-	Number int64 `json:"number"`
+	Number int64     `json:"number"`
+	Time   time.Time `json:"time"`
 	// Resumable says that the next run goes on from here. Else it starts afresh.
-	Resumable bool `json:"resumable"`
-	// Finished is a digest of the app and its input, if all of that was read and delivered and it is known
-	// what the input was.
-	Finished string `json:"finished,omitempty"`
+	Resumable bool   `json:"resumable"`
+	Ending    Ending `json:"ending"`
 
 	ScriptDone bool  `json:"scriptDone"`
 	Seq        int64 `json:"seq"`
@@ -37,14 +37,25 @@ type Manifest struct {
 	// Rejected has the records that sinks refused, and whose strategy has yet to be applied.
 	Rejected []Rejected `json:"rejected,omitempty"`
 
-	// Operators describes each stateful operator, by the name of its scope in State.
-	Operators map[string]string `json:"operators,omitempty"`
-	State     state.Image       `json:"state,omitempty"`
+	Outline Outline     `json:"outline"`
+	State   state.Image `json:"state,omitempty"`
+}
+
+// Ending is how a run ended. It is zero while the run lasts, and after a crash.
+type Ending struct {
+	// Clean says that no output lies past the checkpoint, and Finished that all input was read too.
+	Clean    bool `json:"clean,omitempty"`
+	Finished bool `json:"finished,omitempty"`
+	// App and Input are digests of what finished. Input is empty if some source could not tell.
+	App   string `json:"app,omitempty"`
+	Input string `json:"input,omitempty"`
 }
 
 // Progress is how far a partition has been read: Skip records past Position, which is on Line.
 type Progress struct {
-	Position  connector.Position `json:"position,omitempty"`
+	Position connector.Position `json:"position,omitempty"`
+	// Proof is some later position, if there is no other by which to tell that the input is still the same.
+	Proof     connector.Position `json:"proof,omitempty"`
 	Skip      int                `json:"skip,omitempty"`
 	Line      int64              `json:"line,omitempty"`
 	Watermark int64              `json:"watermark"`
@@ -59,10 +70,12 @@ type Sink struct {
 
 // Rejected is a record that a sink refused.
 type Rejected struct {
-	Stream   string `json:"stream"`
-	Record   []byte `json:"record"`
-	Attempts int    `json:"attempts"`
-	Cause    string `json:"cause"`
+	Stream string `json:"stream"`
+	Record []byte `json:"record"`
+	// EncodedAs describes the sink's format at the time.
+	EncodedAs string `json:"encodedAs"`
+	Attempts  int    `json:"attempts"`
+	Cause     string `json:"cause"`
 }
 
 // A manifest is stored as one line with the format's version and the CRC-32C of the rest, and then JSON.

@@ -17,7 +17,12 @@ import (
 
 // appFlags name an app and its configuration. Every command that reads an app embeds them.
 type appFlags struct {
-	Files      []string `arg:"" name:"file" help:"The app's SQL files."`
+	Files       []string `arg:"" name:"file" help:"The app's SQL files."`
+	configFlags `embed:""`
+}
+
+// configFlags name an app's configuration.
+type configFlags struct {
 	Config     []string `short:"c" sep:"none" placeholder:"FILE" help:"A TOML or YAML configuration file. Repeat it for more; later ones win."`
 	ConfigDir  string   `placeholder:"DIR" help:"A folder of configuration files, such as a mounted ConfigMap."`
 	KeyFile    string   `placeholder:"FILE" help:"The key of encrypted configuration."`
@@ -38,14 +43,17 @@ func (s settings) set(key string, value any) {
 
 // compile reads and checks the app, with any further settings that the command has.
 func (f *appFlags) compile(ctx context.Context, given settings) (*app.App, error) {
+	return app.Compile(ctx, f.Files, f.inputs(given), builtin.Registry())
+}
+
+func (f *configFlags) inputs(given settings) config.Inputs {
 	if given == nil {
 		given = settings{}
 	}
 	given.set("production", f.Production)
 	given.set("state-dir", f.StateDir)
 	given.set("clock", f.Clock)
-	inputs := config.Inputs{Files: f.Config, Dir: f.ConfigDir, KeyFile: f.KeyFile, Environ: os.Environ(), Flags: given, FS: vfs.OS{}}
-	return app.Compile(ctx, f.Files, inputs, builtin.Registry())
+	return config.Inputs{Files: f.Config, Dir: f.ConfigDir, KeyFile: f.KeyFile, Environ: os.Environ(), Flags: given, FS: vfs.OS{}}
 }
 
 // environment returns the real world, with a log on the console.

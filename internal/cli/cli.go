@@ -20,6 +20,8 @@ type commands struct {
 	Run     runCommand     `cmd:"" help:"Run SQL files as one app, until its input ends or a signal comes."`
 	Explain explainCommand `cmd:"" help:"Show an app's plan, and what bounds the state of each query."`
 	Config  configCommands `cmd:"" help:"Check, show and encrypt configuration."`
+	Errors  errorsCommands `cmd:"" help:"List, replay and purge the rows that failed."`
+	State   stateCommands  `cmd:"" help:"Show saved state, and what an edited app would keep of it."`
 	Init    initCommand    `cmd:"" help:"Write a starter project."`
 	Version versionCommand `cmd:"" help:"Show the version."`
 }

@@ -55,7 +55,7 @@ func (c *runCommand) Run(ctx context.Context) (err error) {
 
 func (c *runCommand) run(ctx context.Context, a *app.App) error {
 	out := newConsole(a.Config.Redact)
-	run := a.Engine(engine.Options{Env: environment(out), DropState: c.DropState})
+	run := a.Engine(engine.Options{Env: environment(out), DropState: c.DropState, Listen: listenIn(a)})
 	started := time.Now()
 	stopProgress := out.showProgress(a, &run.Account)
 	outcome, err := run.Run(ctx)

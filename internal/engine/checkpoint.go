@@ -20,7 +20,8 @@ type saver struct {
 	durable    bool
 	resumed    *checkpoint.Manifest // empty if this run starts afresh
 	earlier    []checkpoint.Sink
-	operators  map[string]string
+	outline    checkpoint.Outline
+	ending     checkpoint.Ending
 	scriptDone bool
 
 	unsaved, urgent bool
@@ -84,9 +85,12 @@ func (e *Engine) checkpointIfDue(now time.Time) (due time.Time) {
 
 // manifest returns the stepper's part of a checkpoint.
 func (e *Engine) manifest(resumable bool) *checkpoint.Manifest {
-	m := &checkpoint.Manifest{Resumable: resumable, Earlier: e.earlier, Errors: e.folder.Errors.Position()}
-	if m.Errors.Open = !e.durable; resumable {
-		m.ScriptDone, m.Seq, m.Now, m.Operators = e.scriptDone, e.seq, e.env.Now, e.operators
+	m := &checkpoint.Manifest{
+		Time: e.Clock.Now(), Resumable: resumable, Ending: e.ending,
+		Outline: e.outline, Earlier: e.earlier, Errors: e.folder.Errors.Position,
+	}
+	if m.Errors.Open = !e.durable && !e.ending.Clean; resumable {
+		m.ScriptDone, m.Seq, m.Now = e.scriptDone, e.seq, e.env.Now
 		m.Sources = map[string]map[string]checkpoint.Progress{}
 		for _, s := range e.sources {
 			m.Sources[savedName(s.stream)] = s.progress()
@@ -190,9 +194,6 @@ func (e *Engine) save(c *cut, last bool) error {
 	if c.snapshot != nil {
 		err, m.State = c.snapshot.Save(), c.snapshot.Image
 	}
-	if err == nil && m.Errors.Length != e.folder.Last.Errors.Length {
-		err = e.folder.Errors.Sync()
-	}
 	if err == nil {
 		err = e.folder.Commit(m)
 	}
@@ -235,9 +236,6 @@ func (e *Engine) saveNow(resumable, finished bool) error {
 	if err != nil {
 		return err
 	}
-	if finished {
-		c.manifest.Finished = e.fingerprint()
-	}
 	if err := e.save(c, finished); err != nil {
 		return err
 	}
@@ -247,15 +245,15 @@ func (e *Engine) saveNow(resumable, finished bool) error {
 
 // saveLast delivers all that is left, and records how the run ended. One that finished saves no state.
 func (e *Engine) saveLast(outcome Outcome) error {
-	for more := true; more; more = e.handleRejected() {
-		e.settle(true)
-		if _, err := e.cutSinks(e.placeBarriers(), false); err != nil || e.halted != nil {
-			return errors.Join(e.halted, err)
-		}
+	if err := e.deliverAll(); err != nil {
+		return err
 	}
 	if e.folder == nil {
 		_, err := e.cutSinks(e.placeBarriers(), outcome.Finished)
 		return err
+	}
+	if e.ending.Clean = true; outcome.Finished {
+		e.ending.Finished, e.ending.App, e.ending.Input = true, e.Digest, e.fingerprint()
 	}
 	return e.saveNow(outcome.Resumable, outcome.Finished)
 }

@@ -80,9 +80,8 @@ func (e *Engine) closeDeadLetters() {
 		if letters == nil {
 			continue
 		}
-		for more := true; more && e.halted == nil; more = e.handleRejected() {
-			e.settle(true)
-			if _, err := e.cutSinks(e.placeBarriers(), false); err != nil {
+		if e.halted == nil {
+			if err := e.deliverAll(); err != nil {
 				e.halt(e.seq, err)
 			}
 		}

@@ -36,6 +36,9 @@ type Options struct {
 	Memory int64
 	// DropState lets a run start although saved state no longer belongs to any query.
 	DropState bool
+	// Listen, if not nil, is called once the state folder is locked, to start taking calls of [Engine.Purge]
+	// and [Engine.Replay]. Stop is called before the folder is unlocked, and waits for those under way.
+	Listen func(*Engine) (stop func() error, err error)
 	// BatchRows and ChunkBytes are for tests, which show that no result depends on them. Zero is the default.
 	BatchRows, ChunkBytes int
 }
@@ -74,7 +77,11 @@ type Engine struct {
 	// work ends only when the run must be given up. reading also ends when it is asked to stop.
 	work, reading context.Context
 	abort         context.CancelCauseFunc
+	stopReading   context.CancelFunc
+	stopListening func() error
 	goroutines    sync.WaitGroup
+	// errand, if not nil, is done in place of the script and the sources, which are not even opened.
+	errand func() error
 
 	sources []*source // in the order that they are read, where event time does not decide
 	active  []*source // those that are being read; the stepper's
@@ -112,11 +119,10 @@ const (
 // Run runs the app until its input ends. When ctx ends it stops cleanly, after a checkpoint.
 func (e *Engine) Run(ctx context.Context) (outcome Outcome, err error) {
 	e.work, e.abort = context.WithCancelCause(context.WithoutCancel(ctx))
-	var stopReading context.CancelFunc
-	e.reading, stopReading = context.WithCancel(e.work)
+	e.reading, e.stopReading = context.WithCancel(e.work)
 	defer context.AfterFunc(e.work, e.wakeAll)()
 	defer context.AfterFunc(ctx, func() {
-		stopReading()
+		e.stopReading()
 		e.wakeAll()
 		context.AfterFunc(e.work, e.Clock.AfterFunc(stopGrace, func() {
 			e.abort(errors.New("gave up on a sink that took no rows after the stop; the next run resumes from the last checkpoint"))
@@ -128,9 +134,12 @@ func (e *Engine) Run(ctx context.Context) (outcome Outcome, err error) {
 		}
 		e.abort(context.Canceled)
 		e.goroutines.Wait()
+		if e.stopListening != nil {
+			err = errors.Join(err, e.stopListening())
+		}
 		err = errors.Join(err, e.close())
 	}()
-	defer stopReading()
+	defer e.stopReading()
 	defer state.Recover(&err)
 
 	if err := e.open(); err != nil {
@@ -141,6 +150,9 @@ func (e *Engine) Run(ctx context.Context) (outcome Outcome, err error) {
 	}
 	if err := e.start(); err != nil {
 		return outcome, err
+	}
+	if e.errand != nil {
+		return outcome, e.errand()
 	}
 	// Tables are loaded first, so that the first row of the script or of a stream finds what it looks up.
 	e.runSources(slices.DeleteFunc(slices.Clone(e.sources), func(s *source) bool { return !s.stream.IsTable || s.Timed || s.live }))
@@ -175,7 +187,10 @@ func (e *Engine) finish() (outcome Outcome, err error) {
 		}
 	}
 	outcome.Resumable = e.durable && !outcome.Finished
-	return outcome, e.saveLast(outcome)
+	if err = e.saveLast(outcome); err == nil && !outcome.Finished {
+		err = e.stoppedBy
+	}
+	return outcome, err
 }
 
 func (e *Engine) close() (err error) {

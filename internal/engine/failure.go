@@ -13,10 +13,12 @@ import (
 	"github.com/eventflux-go/eventflux/internal/errstore"
 	"github.com/eventflux-go/eventflux/internal/operator"
 	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/option"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// failure is a row that failed. Its stream's strategy decides what becomes of it.
+// failure is a row that failed. Its stream's strategy decides what becomes of it. Its bytes may be lent, and
+// last until the round ends.
 type failure struct {
 	errstore.Entry
 	stream *plan.Stream
@@ -26,14 +28,14 @@ type failure struct {
 // blame says whose failure that of an operator is.
 type blame struct {
 	stream *plan.Stream // the one that the query reads
-	query  string
+	query  string       // empty if it is the stream itself that failed, as in a computed column
 	// ownRow says that no operator with state has come between that stream's row and this one.
 	ownRow bool
 }
 
 // reportFrame reports what failed in a slice while it was being decoded and filtered.
 func (e *Engine) reportFrame(taken slice) {
-	f, s := taken.frame, taken.partition.source.stream
+	f := taken.frame
 	first, _ := slices.BinarySearchFunc(f.failures, taken.from, func(x frameFailure, row int) int { return int(x.Row) - row })
 	for _, x := range f.failures[first:] {
 		if int(x.Row) >= taken.to {
@@ -41,60 +43,80 @@ func (e *Engine) reportFrame(taken slice) {
 		}
 		if x.blame != nil {
 			e.failRow(*x.blame, x.batch, x.Row, f.seq[x.Row], x.Cause)
-			continue
+		} else {
+			e.failRecord(taken.event(x.Row), x.Reject)
 		}
-		kind := errstore.MappingError
-		if x.Malformed {
-			kind = errstore.ParseError
-		}
-		e.fail(&failure{stream: s, seq: f.seq[x.Row], Entry: errstore.Entry{
-			Kind: kind, Cause: x.Cause.Error(), Origin: taken.partition.chunk.Origin, Line: f.lineOf(x.Row),
-			Form: errstore.Record, Bytes: slices.Clone(f.record(x.Row)),
-		}})
 	}
 }
 
-// failRow reports a row that an operator failed on. It keeps the source's record if the row is that, since
-// the columns that no query reads were never decoded.
-func (e *Engine) failRow(at blame, b *operator.Batch, row int32, seq int64, err error) {
-	x := &failure{stream: at.stream, seq: seq, Entry: errstore.Entry{Kind: errstore.ProcessingError, Query: at.query, Cause: err.Error()}}
-	if errors.As(err, new(operator.Late)) {
-		x.Kind = errstore.LateEvent
-	}
-	// What an operator with state emits is a row of its own making, though that operator is the first.
-	ownRow := at.ownRow && (x.Kind == errstore.LateEvent || slices.Equal(b.Origin.Schema, at.stream.Schema) || b.Origin.Cols == nil)
-	if last := e.lastFailure; ownRow && last != nil && last.seq == seq && last.stream == x.stream && last.Query == x.Query && last.Form == errstore.Record {
-		return // the same record, in another of its windows
-	}
+// event returns a record as a failure that has no cause yet.
+func (taken slice) event(row int32) *failure {
+	f, c := taken.frame, taken.partition.chunk
+	return &failure{stream: taken.partition.source.stream, seq: f.seq[row], Entry: errstore.Entry{
+		Origin: c.Origin, Line: f.lineOf(row), Form: errstore.Record, Preamble: c.Preamble, Bytes: f.record(row),
+	}}
+}
 
-	if taken, sourceRow, found := e.locate(seq); found {
-		x.Origin, x.Line = taken.partition.chunk.Origin, taken.frame.lineOf(sourceRow)
-		if ownRow && taken.partition.source.stream == at.stream {
-			x.Form, x.Bytes = errstore.Record, slices.Clone(taken.frame.record(sourceRow))
+// eventAt returns the input event of this round that has a sequence number, as far as it is known.
+func (e *Engine) eventAt(seq int64) *failure {
+	for _, s := range e.sliced {
+		for _, taken := range s.slices {
+			if i, found := slices.BinarySearch(taken.frame.seq[taken.from:taken.to], seq); found {
+				return taken.event(int32(taken.from + i))
+			}
 		}
+	}
+	x := &failure{seq: seq}
+	if replayed := e.replaying.entryAt(seq); replayed != nil {
+		*x = replayed.failure
+		x.Attempts = 0
 	} else if i := seq - e.scriptSeq; 0 <= i && i < int64(len(e.scriptRows)) {
 		line, _ := e.scriptRows[i].Span.Position()
 		x.Origin, x.Line = e.scriptRows[i].Span.File.Name, int64(line)
 	}
-	if x.Form == "" {
-		if x.Form, x.Bytes = errstore.Partial, e.asJSON(b.Origin, row); slices.Equal(b.Origin.Schema, at.stream.Schema) {
-			x.Form = errstore.Row
-		}
+	return x
+}
+
+// failRecord reports a record that gave no row.
+func (e *Engine) failRecord(x *failure, reject connector.Reject) {
+	if x.Kind, x.Cause = errstore.MappingError, reject.Cause.Error(); reject.Malformed {
+		x.Kind = errstore.ParseError
 	}
 	e.fail(x)
 }
 
-// locate finds the record with a sequence number among those of this round.
-func (e *Engine) locate(seq int64) (_ slice, row int32, found bool) {
-	for _, s := range e.sliced {
-		for _, taken := range s.slices {
-			if i, found := slices.BinarySearch(taken.frame.seq[taken.from:taken.to], seq); found {
-				return taken, int32(taken.from + i), true
-			}
+// failRow reports a row that an operator failed on, in the form that best lets it be replayed.
+func (e *Engine) failRow(at blame, b *operator.Batch, row int32, seq int64, err error) {
+	x, late := e.eventAt(seq), errors.As(err, new(operator.Late))
+	// A query can be given its input row again only if it has made nothing else of it, and if the row cannot
+	// since have been retracted.
+	whole := b.Origin.Scanned && !at.stream.Updating
+	switch {
+	case x.stream == at.stream && (whole || at.query == "" || late && at.ownRow):
+		// The row is the event itself. Its record has even the columns that were never decoded.
+		if e.lastRecord == (failedRecord{seq, at}) {
+			return // in another of its windows
 		}
+		e.lastRecord = failedRecord{seq, at}
+	case whole:
+		x.Form, x.Preamble, x.Bytes = errstore.Row, nil, e.asJSON(b.Origin, row)
+	default:
+		x.Form, x.Preamble, x.Bytes = errstore.Partial, nil, e.asJSON(b.Origin, row)
 	}
-	return slice{}, 0, false
+	x.stream, x.Query = at.stream, cmp.Or(at.query, x.Query) // a record that only one query lacks stays that one's
+	if x.Kind, x.Cause = errstore.ProcessingError, err.Error(); late {
+		x.Kind = errstore.LateEvent
+	}
+	e.fail(x)
 }
+
+type failedRecord struct {
+	seq int64
+	blame
+}
+
+// rowOptions make the JSON of a row decode to the same values.
+var rowOptions = option.Values{"json.jsonb.handling.mode": "dynamic"}
 
 func (e *Engine) asJSON(origin operator.Origin, row int32) []byte {
 	if len(origin.Schema) == 0 {
@@ -102,9 +124,10 @@ func (e *Engine) asJSON(origin operator.Origin, row int32) []byte {
 	}
 	encoder := e.rowEncoders[&origin.Schema[0]]
 	if encoder == nil {
-		encoding, err := e.JSON.Encoding(connector.EncodeConfig{Stream: connector.Stream{Schema: origin.Schema}, Envelope: connector.Plain})
+		stream := connector.Stream{Schema: origin.Schema, Options: rowOptions}
+		encoding, err := e.JSON.Encoding(connector.EncodeConfig{Stream: stream, Envelope: connector.Plain})
 		if err != nil {
-			panic(fmt.Sprintf("engine: JSON without options cannot fail: %v", err))
+			panic(fmt.Sprintf("engine: any row has a JSON encoding: %v", err))
 		}
 		encoder = encoding.NewEncoder(e.time)
 		e.rowEncoders[&origin.Schema[0]] = encoder
@@ -121,24 +144,32 @@ func (e *Engine) failOversized(p *partition) {
 	if c.Line > 0 {
 		p.Line = c.Line
 	}
-	if first := p.oversized; first == nil {
+	data := c.Data
+	if !c.More {
+		data = bytes.TrimSuffix(bytes.TrimSuffix(data, []byte("\n")), []byte("\r"))
+	}
+	if p.oversized == nil {
 		e.Account.RowsIn.Add(1)
 		e.openOversized++
 		p.oversized = &failure{stream: s, seq: e.nextSeq(), Entry: errstore.Entry{
-			Kind: errstore.ParseError, Origin: c.Origin, Line: max(p.Line, 1), Form: errstore.Record, Bytes: slices.Clone(c.Data), More: c.More,
-			Cause: fmt.Sprintf("the record is longer than limits.record-size, which is %s", humanize.IBytes(uint64(e.settings.MaxRecord))),
+			Kind: errstore.ParseError, Cause: e.tooLong(), Origin: c.Origin, Line: max(p.Line, 1),
+			Form: errstore.Record, Preamble: c.Preamble, Bytes: data, More: c.More,
 		}}
 		e.fail(p.oversized)
-	} else if first.ID != 0 {
-		piece := &failure{stream: s, seq: e.nextSeq(), Entry: first.Entry}
-		piece.Bytes, piece.More = c.Data, c.More
-		e.toKeep = append(e.toKeep, piece)
+	} else if first := p.oversized; first.ID != 0 {
+		e.toKeep = append(e.toKeep, &failure{stream: s, seq: e.nextSeq(), Entry: errstore.Entry{
+			ID: first.ID, Run: first.Run, Bytes: data, More: c.More,
+		}})
 	}
-	e.endRound(false)
 	if p.Line = max(p.Line, 1) + int64(bytes.Count(c.Data, []byte("\n"))); !c.More {
 		p.oversized = nil
 		e.openOversized--
 	}
+	e.endRound(false)
+}
+
+func (e *Engine) tooLong() string {
+	return "the record is longer than limits.record-size, which is " + humanize.IBytes(uint64(e.settings.MaxRecord))
 }
 
 func bySeq(a, b *failure) int { return cmp.Compare(a.seq, b.seq) }

@@ -140,6 +140,9 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 	}
 	if len(inputs) > 0 && s.Watermark != nil {
 		stamp := func(site operator.Site) operator.Operator {
+			if e.errand != nil {
+				site.Next = withoutMarks(site.Next)
+			}
 			return operator.NewWatermark(s.EventTime, s.Watermark.Delay, site)
 		}
 		inputs = []*vertex{g.add(&vertex{make: stamp, scope: savedName(s)}, g.join(s.Schema, inputs))}

@@ -43,7 +43,7 @@ func (e *Engine) open() error {
 	if err := e.connect(); err != nil {
 		return err
 	}
-	if e.folder != nil && !e.settings.Fresh && e.folder.Last.Finished != "" && e.folder.Last.Finished == e.fingerprint() && e.repeats() {
+	if e.folder != nil && e.errand == nil && e.mayRepeat(e.folder.Last) && e.folder.Last.Ending.Input == e.fingerprint() {
 		return ErrRepeat
 	}
 	e.build()
@@ -70,6 +70,9 @@ func (e *Engine) connect() error {
 		err := unavailable(s.Config)
 		switch {
 		case err != nil:
+		case s.Source != nil && e.errand != nil: // as one whose partitions have yet to turn up, it keeps its place
+			unread := &source{Source: s.Source, stream: s, input: &connector.Input{}, saved: e.resumed.Sources[savedName(s)], discovering: true}
+			e.sources = append(e.sources, unread)
 		case s.Source != nil:
 			err = e.openSource(s)
 		case s.IsSink():
@@ -128,7 +131,7 @@ func (e *Engine) openSink(s *plan.Stream) (err error) {
 		Env: e.envFor(s), Stream: connector.Stream{Name: s.Name, Schema: s.Schema, Options: s.Config.Options},
 		Encoding: s.Config.Encoding, QueueRows: e.settings.BufferSize, Retry: e.sinkRetry(s),
 		Reject: func(record []byte, attempts int, cause error) {
-			e.reject(checkpoint.Rejected{Stream: savedName(s), Record: slices.Clone(record), Attempts: attempts, Cause: e.app.Config.Redact(cause.Error())})
+			e.reject(s, record, attempts, cause)
 		},
 	}
 	if saved := e.resumed.Sinks[savedName(s)]; saved.Extension == sink.Name {
@@ -168,9 +171,9 @@ func (e *Engine) openPrinter() error {
 	return nil
 }
 
-// fingerprint identifies the app together with its input. It is empty if some source cannot tell.
+// fingerprint identifies the input. It is empty if some source cannot tell.
 func (e *Engine) fingerprint() string {
-	parts := []string{e.Digest}
+	var parts []string
 	for _, s := range e.sources {
 		if parts = append(parts, s.input.Fingerprint); s.input.Fingerprint == "" {
 			return ""
@@ -179,8 +182,9 @@ func (e *Engine) fingerprint() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
-func (e *Engine) repeats() bool {
-	return slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
+// mayRepeat reports whether running would deliver rows twice, if the input is the same as last time.
+func (e *Engine) mayRepeat(last *checkpoint.Manifest) bool {
+	return !e.settings.Fresh && last.Ending.Input != "" && last.Ending.App == e.Digest && slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
 		return s.IsSink() && s.Config.Sink.Repeats != nil &&
 			s.Config.Sink.Repeats(connector.Stream{Name: s.Name, Schema: s.Schema, Options: s.Config.Options})
 	})

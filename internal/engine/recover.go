@@ -1,90 +1,110 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/internal/checkpoint"
+	"github.com/eventflux-go/eventflux/internal/operator"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// LostState is why an edited app does not start: saved state belongs to none of its queries.
-type LostState struct{ Operators []string }
-
-func (l *LostState) Error() string {
-	return "this app no longer has the queries that some of its saved state belongs to:\n  " + strings.Join(l.Operators, "\n  ") +
-		"\nsee `eventflux state plan`; then run with --drop-state to lose only that, or with --fresh to start again"
-}
-
 // recover opens the state folder, and decides what this run goes on from.
 func (e *Engine) recover() error {
-	e.resumed, e.operators = &checkpoint.Manifest{}, Operators(e.app)
+	e.resumed, e.outline = &checkpoint.Manifest{}, outline(e.app)
 	e.logged, e.rowEncoders = map[*plan.Stream]*logBudget{}, map[*vec.Field]connector.Encoder{}
-	// What has come through a pipe cannot be read again, so state is of no use to a later run unless the
-	// user says that it is. Such an app needs no folder, until it has a file to claim or a row to keep.
-	e.durable = e.settings.StateDirGiven || !slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
-		return s.Source != nil && s.Config.Source.Name == "stdin"
-	})
-	claims := slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
-		return s.IsSink() && s.Config.Sink.Delivery == connector.ExactlyOnce
-	})
-	if !e.durable && !claims {
+	// An app that saves no state needs no folder, until it has a file to claim or a row to keep.
+	if e.durable = e.savesState(); !e.durable && !e.claims() && e.errand == nil {
 		return nil
 	}
-
-	var err error
-	if e.folder, err = checkpoint.Open(e.FS, e.settings.StateDir); err != nil {
+	if err := e.lockFolder(); err != nil {
 		return err
 	}
 	last := e.folder.Last
-	if e.earlier = earlierSinks(last); !last.Resumable || e.settings.Fresh || !e.durable {
-		return nil
+	switch {
+	case e.errand != nil:
+		e.durable, e.ending = last.Resumable, last.Ending
+		if !last.Resumable && !last.Ending.Clean && e.claims() {
+			return errCutShort
+		}
+	case !e.resumes(last):
+		return e.folder.Errors.BeginRun()
 	}
-	if lost := Orphans(last, e.operators); lost != nil && !e.DropState {
-		return &LostState{lost}
+
+	if refusal := e.compare(last).refusal(e.DropState); refusal != nil {
+		return refusal
 	}
-	e.resumed, e.rejected, e.scriptDone = last, last.Rejected, last.ScriptDone
-	if last.ScriptDone {
+	e.resumed, e.rejected, e.scriptDone = e.carryOver(last), last.Rejected, last.ScriptDone
+	if last.ScriptDone && e.errand == nil {
 		e.Log.Info(fmt.Sprintf("resuming from checkpoint %d in %s; --fresh starts again", last.Number, e.settings.StateDir))
 	}
 	return nil
 }
 
-// needFolder opens the state folder of an app that has done without it so far.
-func (e *Engine) needFolder() (err error) {
-	if e.folder != nil {
-		return nil
-	}
+var errCutShort = errors.New("the last run read standard input and was cut short, so it is not known where its " +
+	"output ends; export the records with `eventflux errors list --raw`, and run the app on them")
+
+// savesState reports whether state is of use to a later run. What has come through a pipe cannot be read
+// again, so then it is only if the user says so.
+func (e *Engine) savesState() bool {
+	return e.settings.StateDirGiven || !slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
+		return s.Source != nil && s.Config.Source.Name == "stdin"
+	})
+}
+
+func (e *Engine) claims() bool {
+	return slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
+		return s.IsSink() && s.Config.Sink.Delivery == connector.ExactlyOnce
+	})
+}
+
+func (e *Engine) resumes(last *checkpoint.Manifest) bool {
+	return last.Resumable && !e.settings.Fresh && e.savesState()
+}
+
+func (e *Engine) lockFolder() (err error) {
 	if e.folder, err = checkpoint.Open(e.FS, e.settings.StateDir); err != nil {
 		return err
 	}
-	e.earlier = earlierSinks(e.folder.Last)
+	if e.earlier = earlierSinks(e.folder.Last); e.Listen != nil {
+		if e.stopListening, err = e.Listen(e); err != nil {
+			e.Log.Warn("`eventflux errors` cannot change the error store while this run lasts: " + err.Error())
+		}
+	}
+	return e.folder.Errors.Damage
+}
+
+// needFolder opens the state folder of an app that has done without it so far.
+func (e *Engine) needFolder() error {
+	if e.folder != nil {
+		return nil
+	}
+	err := e.lockFolder()
+	if err == nil {
+		err = e.folder.Errors.BeginRun()
+	}
+	if err != nil {
+		return err
+	}
 	return e.folder.Commit(e.manifest(false))
 }
 
-// Operators describes each of an app's operators that has state, by the name of that state.
-func Operators(app *plan.App) map[string]string {
-	described := map[string]string{}
-	for node, name := range plan.StateNames(app) {
-		described[name] = plan.Describe(node)
-	}
-	return described
-}
-
-// Orphans describes the state in a checkpoint that belongs to none of the given operators.
-func Orphans(saved *checkpoint.Manifest, operators map[string]string) (orphans []string) {
-	sizes := saved.State.Sizes()
-	for _, name := range slices.Sorted(maps.Keys(saved.Operators)) {
-		if _, kept := operators[name]; !kept && sizes[name] > 0 {
-			target, _, _ := strings.Cut(name, "/")
-			orphans = append(orphans, fmt.Sprintf("into %s: %s", target, saved.Operators[name]))
+// carryOver returns a checkpoint without the watermarks that were about another column.
+func (e *Engine) carryOver(last *checkpoint.Manifest) *checkpoint.Manifest {
+	for name, partitions := range last.Sources {
+		if last.Outline.Sources[name].EventTime == e.outline.Sources[name].EventTime {
+			continue
+		}
+		for key, at := range partitions {
+			at.Watermark = operator.NoTime
+			partitions[key] = at
 		}
 	}
-	return orphans
+	return last
 }
 
 // earlierSinks returns what lets a sink know an earlier run's output for its own.

@@ -27,6 +27,7 @@ type scheduler struct {
 	undecoded   queue[*chunk]
 
 	stepping bool
+	requests int // that wait for the role of stepper
 	// Reasons to step, besides input.
 	alarmed    bool
 	discovered []discovery
@@ -131,6 +132,7 @@ func (e *Engine) runSources(sources []*source) {
 		}
 	}
 	e.stepping, e.alarmed = false, true
+	e.changed.Broadcast()
 	e.workReady.Signal()
 	for e.work.Err() == nil && (e.stepping || !e.over()) {
 		e.changed.Wait()

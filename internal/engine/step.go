@@ -40,7 +40,7 @@ const longestStep = 100 * time.Millisecond
 
 // canStep reports whether a step would have something to do. The caller holds mu.
 func (e *Engine) canStep() bool {
-	if e.stepping || e.congested > 0 || e.over() {
+	if e.stepping || e.congested > 0 || e.over() || e.requests > 0 && e.openOversized == 0 {
 		return false
 	}
 	if e.saving && e.saved == nil && e.settings.CheckpointInterval == 0 {
@@ -69,7 +69,7 @@ func (e *Engine) tryStep() bool {
 	live, discovered, saved := e.nextLive(), e.discovered, e.saved
 	e.stepping, e.alarmed, e.discovered, e.saved = true, false, nil, nil
 	defer func() {
-		if e.stepping = false; e.over() || e.work.Err() != nil {
+		if e.stepping = false; e.requests > 0 || e.over() || e.work.Err() != nil {
 			e.changed.Broadcast()
 		}
 	}()

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/internal/checkpoint"
 	"github.com/eventflux-go/eventflux/internal/config"
@@ -20,9 +18,12 @@ import (
 
 // failures is the stepper's record of what has failed.
 type failures struct {
-	toKeep      []*failure // in this round
-	lastFailure *failure
+	toKeep     []*failure // in this round
+	lastRecord failedRecord
+	replaying  *replay
+	// A full error store pauses a live app, and stops any other.
 	storeFull   bool
+	stoppedBy   error
 	logged      map[*plan.Stream]*logBudget
 	rowEncoders map[*vec.Field]connector.Encoder // by the first field of their schema
 
@@ -36,13 +37,16 @@ type failures struct {
 func (e *Engine) fail(x *failure) {
 	s, policy := x.stream, x.stream.Errors
 	x.Stream, x.Time, x.Attempts = s.Name, time.UnixMicro(e.env.Now).UTC(), max(x.Attempts, 1)
-	x.Cause, x.Origin, e.lastFailure = e.app.Config.Redact(x.Cause), e.app.Config.Redact(x.Origin), x
+	if x.Cause, x.Origin = e.app.Config.Redact(x.Cause), e.app.Config.Redact(x.Origin); e.replaying != nil {
+		e.replaying.fail(x)
+		return
+	}
 
 	letters := e.graph.deadLetters[s.DeadLetters]
 	ignored := x.Kind == errstore.ParseError && s.Config != nil && s.Config.IgnoreParseErrors
 	toLetters := letters != nil && (ignored || policy.Strategy == config.DLQ || policy.Strategy == config.Retry)
 	if x.Kind == errstore.SinkError && s.TakesFails {
-		policy.Strategy = config.Keep
+		policy.Strategy, policy.LogLevel = config.Keep, slog.LevelError
 		if e.fallbackOf(s).Fallback == config.FallbackFail {
 			policy.Strategy = config.Fail
 		}
@@ -63,6 +67,9 @@ func (e *Engine) fail(x *failure) {
 	default:
 		e.toKeep, fate = append(e.toKeep, x), "kept"
 	}
+	if !e.Log.Enabled(e.work, policy.LogLevel) {
+		return
+	}
 	if log := e.logOf(s, e.Clock.Now()); log != nil {
 		log.Log(e.work, policy.LogLevel, x.describe()+" ("+fate+")")
 	}
@@ -74,39 +81,6 @@ func (x *failure) describe() string {
 		where = "the query from " + x.Stream + " into " + x.Query
 	}
 	return strings.TrimPrefix(fmt.Sprintf("%s: %s in %s: %s", place(x.Origin, x.Line), x.Kind, where, x.Cause), ": ")
-}
-
-// settleFailures writes the round's failures to the error store, in the order of their rows.
-func (e *Engine) settleFailures() {
-	if len(e.toKeep) == 0 {
-		return
-	}
-	slices.SortStableFunc(e.toKeep, bySeq)
-	err := e.needFolder()
-	for _, x := range e.toKeep {
-		if err == nil && (e.halted == nil || x.seq < e.haltedAt) {
-			e.Account.Kept.Add(int64(vec.Bit(x.ID == 0)))
-			err = e.folder.Errors.Add(&x.Entry)
-		}
-	}
-	if e.toKeep, e.unsaved = e.toKeep[:0], true; err == nil {
-		err = e.folder.Errors.Flush()
-	}
-	if err != nil {
-		e.abort(fmt.Errorf("cannot keep a failed row in the error store: %w", err))
-		return
-	}
-
-	if limit := e.settings.ErrorStoreSize; e.folder.Errors.Position().Length > limit && !e.storeFull {
-		full := fmt.Errorf("the error store has reached error.store.max-size, which is %s: make room with "+
-			"`eventflux errors purge`, or raise the limit", humanize.IBytes(uint64(limit)))
-		if slices.ContainsFunc(e.sources, func(s *source) bool { return s.live }) && e.awaited == nil {
-			e.storeFull = true
-			e.Log.Error("reading is paused: " + full.Error())
-		} else {
-			e.halt(e.seq, full)
-		}
-	}
 }
 
 // logBudget lets a stream's first few failures be logged, and then one a second.
@@ -161,7 +135,11 @@ func (e *Engine) sinkRetry(s *plan.Stream) connector.Retry {
 }
 
 // reject notes a record that a sink refused. It is called from the sink's goroutines.
-func (e *Engine) reject(r checkpoint.Rejected) {
+func (e *Engine) reject(sink *plan.Stream, record []byte, attempts int, cause error) {
+	r := checkpoint.Rejected{
+		Stream: savedName(sink), Record: slices.Clone(record), EncodedAs: encodedAs(sink),
+		Attempts: attempts, Cause: e.app.Config.Redact(cause.Error()),
+	}
 	e.Account.RowsOut.Add(-1)
 	e.locked(func() {
 		e.rejected = append(e.rejected, r)
@@ -179,12 +157,13 @@ func (e *Engine) handleRejected() bool {
 	e.mu.Unlock()
 	for _, r := range rejected {
 		// After an edit, the sink may be gone. Its records are then kept.
-		s := &plan.Stream{Name: r.Stream, Errors: config.ErrorPolicy{LogLevel: slog.LevelWarn}}
-		if i := slices.IndexFunc(e.app.Streams, func(s *plan.Stream) bool { return savedName(s) == r.Stream }); i >= 0 {
-			s = e.app.Streams[i]
+		s := e.streamNamed(r.Stream)
+		if s == nil {
+			s = &plan.Stream{Name: r.Stream, Errors: config.ErrorPolicy{LogLevel: slog.LevelWarn}}
 		}
 		e.fail(&failure{stream: s, seq: e.nextSeq(), Entry: errstore.Entry{
-			Kind: errstore.SinkError, Cause: r.Cause, Attempts: r.Attempts, Form: errstore.Encoded, Bytes: r.Record,
+			Kind: errstore.SinkError, Cause: r.Cause, Attempts: r.Attempts,
+			Form: errstore.Encoded, Preamble: []byte(r.EncodedAs), Bytes: r.Record,
 		}})
 	}
 	if len(rejected) > 0 {

@@ -1,7 +1,15 @@
 // Package errstore keeps the rows that failed, with their bytes, their place and the cause.
+//
+// The store is one file that only grows, and a checkpoint holds its [Position]. Entries are removed by
+// writing the others to the next generation of the file, which takes over when a checkpoint names it. So
+// a removal commits, or rolls back, with everything else.
 package errstore
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Kind says at which stage a row failed.
 type Kind string
@@ -14,6 +22,9 @@ const (
 	LateEvent       Kind = "LateEvent"
 	SinkError       Kind = "SinkError"
 )
+
+// Kinds lists the kinds. A kind's place in it is part of the stored format.
+var Kinds = []Kind{ParseError, MappingError, ProcessingError, LateEvent, SinkError}
 
 // Form says what an entry's bytes are.
 type Form string
@@ -30,21 +41,83 @@ const (
 	Encoded Form = "encoded"
 )
 
+// A form's place in forms is part of the stored format.
+var forms = []Form{Record, Row, Partial, Encoded}
+
 // Entry is one failure.
 type Entry struct {
-	// ID is given by the store, and is never used again.
-	ID     int64     `json:"id"`
-	Time   time.Time `json:"time"`
-	Kind   Kind      `json:"kind"`
-	Stream string    `json:"stream"`
+	// ID is given by the store, and never to another failure.
+	ID int64
+	// Run counts the times that the app had started afresh when the row failed.
+	Run    int64
+	Time   time.Time
+	Kind   Kind
+	Stream string
 	// Query names the query that failed, if one did.
-	Query    string `json:"query,omitempty"`
-	Origin   string `json:"origin,omitempty"`
-	Line     int64  `json:"line,omitempty"`
-	Cause    string `json:"cause"`
-	Attempts int    `json:"attempts"`
-	Form     Form   `json:"form"`
-	// More says that the bytes go on in a later entry with the same ID, as those of an oversized record do.
-	More  bool   `json:"more,omitempty"`
-	Bytes []byte `json:"-"`
+	Query    string
+	Origin   string
+	Line     int64
+	Cause    string
+	Attempts int
+	Form     Form
+	// Preamble is what the bytes cannot be understood without, such as the header of a CSV file.
+	Preamble []byte
+	Bytes    []byte
+	// Masked is Bytes without the secrets in them. It is empty if there are none.
+	Masked []byte
+	// More says that the bytes go on in a later piece, as those of an oversized record do.
+	More bool
+
+	piece    bool  // it goes on from an entry, and has only that one's ID and Run
+	replaces int64 // the stored size of the earlier run's entry that had this ID
+	end      int64 // in the file
+}
+
+// Filter picks entries. The zero value picks all, and each field that is set narrows that.
+type Filter struct {
+	IDs          []IDRange
+	Streams      []string
+	Queries      []string
+	Kinds        []Kind
+	Since, Until time.Time
+	// Origin and Cause are texts that an entry's must contain.
+	Origin, Cause string
+	// Earlier picks the entries from before the app last started afresh.
+	Earlier bool
+	// Limit is the most entries to pick, oldest first.
+	Limit int64
+}
+
+// IDRange includes both of its ends.
+type IDRange struct{ From, To int64 }
+
+// Picker returns a function that is to be asked about each of a view's entries in turn.
+func (f Filter) Picker(v *View) func(*Entry) bool {
+	var picked int64
+	return func(e *Entry) bool {
+		if f.Limit > 0 && picked == f.Limit || f.Earlier && !v.IsEarlier(e) || !f.matches(e) {
+			return false
+		}
+		picked++
+		return true
+	}
+}
+
+func (f Filter) matches(e *Entry) bool {
+	return anyOf(f.IDs, func(r IDRange) bool { return r.From <= e.ID && e.ID <= r.To }) &&
+		anyOf(f.Streams, func(name string) bool { return strings.EqualFold(name, e.Stream) }) &&
+		anyOf(f.Queries, func(name string) bool { return strings.EqualFold(name, e.Query) }) &&
+		anyOf(f.Kinds, func(kind Kind) bool { return kind == e.Kind }) &&
+		!e.Time.Before(f.Since) && (f.Until.IsZero() || e.Time.Before(f.Until)) &&
+		strings.Contains(e.Origin, f.Origin) && strings.Contains(e.Cause, f.Cause)
+}
+
+// PicksAll reports whether the filter narrows nothing.
+func (f Filter) PicksAll() bool {
+	return len(f.IDs)+len(f.Streams)+len(f.Queries)+len(f.Kinds)+len(f.Origin)+len(f.Cause) == 0 &&
+		f.Since.IsZero() && f.Until.IsZero() && !f.Earlier && f.Limit == 0
+}
+
+func anyOf[T any](choices []T, matches func(T) bool) bool {
+	return len(choices) == 0 || slices.ContainsFunc(choices, matches)
 }

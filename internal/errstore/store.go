@@ -1,166 +1,266 @@
 package errstore
 
 import (
-	"bufio"
-	"encoding/binary"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
-	"iter"
-	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/eventflux-go/eventflux/vfs"
 )
 
-// The store is one file that only grows: the header, and then for each entry the length of its JSON, the
-// length of its bytes and the CRC-32C of both, as little-endian 32-bit numbers, followed by those two.
-const (
-	fileName   = "errors"
-	header     = "eventflux errors 1\n"
-	frameBytes = 12
-)
+// Store is a view that can be added to, of a folder that is locked. What was added can be read once it has
+// been flushed. Only Sync and Sweep may overlap with other methods, and not with a rewrite.
+type Store struct {
+	View
+	// Damage says why the store cannot be used, until all of it has been purged.
+	Damage error
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Position is how far a store had come. A checkpoint holds one, and recovery cuts the store back to it.
-type Position struct {
-	Length int64 `json:"length"`
-	LastID int64 `json:"lastID"`
-	// Open says that entries past Length are to be kept, because their input cannot be read again.
-	Open bool `json:"open,omitempty"`
+	fs        vfs.FS
+	dir       string
+	unwritten []byte
+	preambles preambles
+	earlier   []earlierEntry // by key; nil until it is needed
+	key       []byte
 }
 
-// Store appends entries. Only Sync may overlap with its other methods.
-type Store struct {
-	fs     vfs.FS
-	dir    string
-	file   vfs.File
-	writer *bufio.Writer
-	at     Position
+// earlierEntry is an entry of an earlier run, which this one may meet again.
+type earlierEntry struct {
+	key      xxh3.Uint128
+	id, size int64
+	taken    int // in the first of those with one key, how many of them have been replaced
 }
 
 // Open opens the store in a state folder, and rolls it back to a position.
-func Open(fsys vfs.FS, dir string, at Position) (_ *Store, err error) {
-	file, err := fsys.OpenFile(filepath.Join(dir, fileName), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
+func Open(fsys vfs.FS, dir string, at Position) (*Store, error) {
+	s := &Store{View: View{Position: at, path: pathOf(dir, at.Generation)}, fs: fsys, dir: dir, preambles: preambles{}}
+	err := s.open(fsys, os.O_RDWR)
+	if errors.Is(err, ErrDamaged) {
+		s.Damage = err
+		return s, nil
 	}
-	s := &Store{fs: fsys, dir: dir, file: file, writer: bufio.NewWriterSize(file, 64<<10), at: at}
-	if err := s.rollBack(); err != nil {
-		return nil, errors.Join(err, file.Close())
+	if err == nil && s.file != nil {
+		// Synced, or else a crash could bring back what was cut off, after the entries of an open position.
+		err = errors.Join(s.file.Truncate(s.Length), s.file.Sync())
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) rollBack() error {
-	if s.at.Open {
-		for entry, end := range s.scan(math.MaxInt64, new(error)) { // a torn end is expected after a crash
-			s.at.Length, s.at.LastID = max(s.at.Length, end), max(s.at.LastID, entry.ID)
+// Unclaimed returns the position of the store in a folder that has no checkpoint, which keeps all there is.
+func Unclaimed(fsys vfs.FS, dir string) Position {
+	at := Position{Open: true}
+	if found := generations(fsys, dir); len(found) > 0 {
+		at.Generation = slices.Min(found)
+	}
+	return at
+}
+
+func generations(fsys vfs.FS, dir string) (found []int64) {
+	files, _ := fsys.ReadDir(dir) // a folder that cannot be read fails whatever comes next
+	for _, file := range files {
+		number, ours := strings.CutPrefix(file.Name(), filePrefix)
+		if generation, err := strconv.ParseInt(number, 10, 64); ours && err == nil {
+			found = append(found, generation)
 		}
-		s.at.Open = false
 	}
-	info, err := s.file.Stat()
-	if err != nil {
-		return err
+	return found
+}
+
+// Sweep removes the files of all generations but the one that the checkpoint names.
+func (s *Store) Sweep(committed Position) (err error) {
+	for _, generation := range generations(s.fs, s.dir) {
+		if generation != committed.Generation {
+			err = errors.Join(err, s.fs.Remove(pathOf(s.dir, generation)))
+		}
 	}
-	if info.Size() < s.at.Length {
-		return fmt.Errorf("the error store %s is shorter than its checkpoint says: restore it, or remove the state folder", s.Path())
-	}
-	if err := s.file.Truncate(s.at.Length); err != nil {
-		return err
-	}
-	_, err = s.file.Seek(s.at.Length, io.SeekStart)
 	return err
 }
 
-// Path returns the name of the store's file.
-func (s *Store) Path() string { return filepath.Join(s.dir, fileName) }
-
-// Position returns how far the store has come.
-func (s *Store) Position() Position { return s.at }
-
-// Add appends an entry, and gives it an ID unless it goes on from an earlier one.
-func (s *Store) Add(e *Entry) error {
-	if e.ID == 0 {
-		s.at.LastID++
-		e.ID = s.at.LastID
-	}
-	meta, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	var frame []byte
-	if s.at.Length == 0 {
-		frame = []byte(header)
-	}
-	frame = binary.LittleEndian.AppendUint32(frame, uint32(len(meta)))
-	frame = binary.LittleEndian.AppendUint32(frame, uint32(len(e.Bytes)))
-	frame = binary.LittleEndian.AppendUint32(frame, crc32.Update(crc32.Checksum(meta, castagnoli), castagnoli, e.Bytes))
-	for _, part := range [][]byte{frame, meta, e.Bytes} {
-		if _, err := s.writer.Write(part); err != nil {
+// BeginRun makes all entries earlier ones.
+func (s *Store) BeginRun() error {
+	if s.Dead > 0 {
+		if _, err := s.removeIf(func(*View) func(*Entry) bool { return func(*Entry) bool { return false } }); err != nil {
 			return err
 		}
-		s.at.Length += int64(len(part))
+	}
+	s.Run, s.earlier = s.Run+1, nil
+	return nil
+}
+
+// Keep adds a new failure. If an earlier run failed on the same bytes from the same place, this entry takes
+// the place and the ID of that one.
+func (s *Store) Keep(e *Entry) error {
+	if s.earlier == nil {
+		if err := s.indexEarlier(); err != nil {
+			return err
+		}
+	}
+	e.ID, e.Run, e.replaces = 0, s.Run, 0
+	if len(s.earlier) > 0 {
+		wanted := earlierEntry{key: s.keyOf(e)}
+		if first, found := slices.BinarySearchFunc(s.earlier, wanted, byKey); found {
+			if next := first + s.earlier[first].taken; next < len(s.earlier) && s.earlier[next].key == wanted.key {
+				e.ID, e.replaces = s.earlier[next].id, s.earlier[next].size
+				s.earlier[first].taken++
+			}
+		}
+	}
+	return s.add(e)
+}
+
+func byKey(a, b earlierEntry) int {
+	return cmp.Or(cmp.Compare(a.key.Hi, b.key.Hi), cmp.Compare(a.key.Lo, b.key.Lo))
+}
+
+func (s *Store) keyOf(e *Entry) xxh3.Uint128 {
+	s.key = s.key[:0]
+	for _, text := range [...]string{e.Stream, e.Query, e.Origin} {
+		s.key = append(append(s.key, text...), 0)
+	}
+	return xxh3.Hash128Seed(e.Bytes, xxh3.Hash(s.key))
+}
+
+func (s *Store) indexEarlier() error {
+	earlier, scratch, seen := []earlierEntry{}, []byte(nil), preambles{}
+	err := s.Flush()
+	for e := range s.Entries(&err) {
+		if !s.IsEarlier(e) {
+			continue
+		}
+		found := earlierEntry{key: s.keyOf(e), id: e.ID}
+		for piece := range s.Pieces(e, &err) {
+			scratch = seen.appendFrame(scratch[:0], piece)
+			found.size += int64(len(scratch))
+		}
+		earlier = append(earlier, found)
+	}
+	if err == nil {
+		slices.SortFunc(earlier, func(a, b earlierEntry) int { return cmp.Or(byKey(a, b), cmp.Compare(a.id, b.id)) })
+		s.earlier = earlier
+	}
+	return err
+}
+
+// Continue adds the next piece of an entry's bytes.
+func (s *Store) Continue(piece *Entry) error {
+	return s.add(&Entry{ID: piece.ID, Run: piece.Run, Bytes: piece.Bytes, Masked: piece.Masked, More: piece.More, piece: true})
+}
+
+// Put adds an entry during a rewrite. One without an ID gets the next.
+func (s *Store) Put(e Entry) error {
+	e.replaces = 0
+	return s.add(&e)
+}
+
+// Copy puts one of old's entries, with all its pieces.
+func (s *Store) Copy(old *View, e *Entry) (err error) {
+	for piece := range old.Pieces(e, &err) {
+		if err := s.Put(*piece); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (s *Store) add(e *Entry) error {
+	if e.ID == 0 {
+		e.ID = s.LastID + 1
+	}
+	before := len(s.unwritten)
+	if s.Length == 0 {
+		s.unwritten = append(s.unwritten, header...)
+	}
+	s.unwritten = s.preambles.appendFrame(s.unwritten, e)
+	e.end = s.Length + int64(len(s.unwritten)-before)
+	if s.pass(e); len(s.unwritten) >= 256<<10 {
+		return s.Flush()
 	}
 	return nil
 }
 
 // Flush hands all entries to the operating system.
-func (s *Store) Flush() error { return s.writer.Flush() }
-
-// Sync makes the entries that were flushed durable.
-func (s *Store) Sync() error { return s.file.Sync() }
-
-// Close closes the store.
-func (s *Store) Close() error { return errors.Join(s.Flush(), s.file.Close()) }
-
-// Entries yields the entries that were flushed, oldest first, and then sets err.
-func (s *Store) Entries(err *error) iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
-		for entry := range s.scan(s.at.Length, err) {
-			if !yield(entry) {
-				return
-			}
+func (s *Store) Flush() (err error) {
+	if len(s.unwritten) == 0 {
+		return nil
+	}
+	if s.file == nil {
+		if s.file, err = s.fs.OpenFile(s.path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+			return err
 		}
 	}
+	if _, err = s.file.WriteAt(s.unwritten, s.Length-int64(len(s.unwritten))); err == nil {
+		s.unwritten = s.unwritten[:0]
+	}
+	return err
 }
 
-// scan yields the entries in the first length bytes, each with the offset of its end.
-func (s *Store) scan(length int64, failure *error) iter.Seq2[*Entry, int64] {
-	return func(yield func(*Entry, int64) bool) {
-		in, offset := bufio.NewReader(io.NewSectionReader(s.file, 0, length)), int64(0)
-		read := func(n uint32) []byte {
-			data, err := io.ReadAll(io.LimitReader(in, int64(n))) // not allocated at once, as n may be damaged
-			if offset += int64(len(data)); err == nil && len(data) < int(n) {
-				err = io.ErrUnexpectedEOF
-			}
-			*failure = errors.Join(*failure, err)
-			return data
-		}
-		damaged := func() { *failure = fmt.Errorf("the error store %s is damaged near byte %d", s.Path(), offset) }
-		if length > 0 && string(read(uint32(len(header)))) != header {
-			damaged()
-			return
-		}
-		for offset < length {
-			frame := read(frameBytes)
-			if *failure != nil {
-				return
-			}
-			meta, entry := read(binary.LittleEndian.Uint32(frame)), &Entry{}
-			entry.Bytes = read(binary.LittleEndian.Uint32(frame[4:]))
-			sum := crc32.Update(crc32.Checksum(meta, castagnoli), castagnoli, entry.Bytes)
-			if *failure != nil || sum != binary.LittleEndian.Uint32(frame[8:]) || json.Unmarshal(meta, entry) != nil {
-				damaged()
-				return
-			}
-			if !yield(entry, offset) {
-				return
-			}
-		}
+// Sync makes the store durable up to a position that has been flushed, given that it is up to another.
+func (s *Store) Sync(durable, at Position) error {
+	newFile := durable.Generation != at.Generation || durable.Length == 0
+	if at.Length == 0 || !newFile && at.Length == durable.Length {
+		return nil
 	}
+	if err := s.file.Sync(); err != nil || !newFile {
+		return err
+	}
+	return s.fs.SyncDir(filepath.Dir(s.path))
+}
+
+// Rewrite moves on to a generation that holds only what fill puts there. If it fails, nothing has changed.
+func (s *Store) Rewrite(fill func(old *View) error) error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	old, next := *s, Position{Generation: s.Generation + 1, LastID: s.LastID, Run: s.Run}
+	*s = Store{View: View{Position: next, path: pathOf(s.dir, next.Generation)}, fs: s.fs, dir: s.dir, preambles: preambles{}}
+	err := fill(&old.View)
+	if err == nil {
+		err = s.Flush()
+	}
+	if err == nil {
+		return old.Close()
+	}
+	if s.file != nil {
+		err = errors.Join(err, s.Close(), s.fs.Remove(s.path))
+	}
+	*s = old
+	return err
+}
+
+// Purge removes the entries that a filter picks, and counts them.
+func (s *Store) Purge(f Filter) (removed int64, err error) {
+	if f.PicksAll() { // without reading, so that it also mends a damaged store
+		removed = s.Count
+		err = s.Rewrite(func(*View) error { return nil })
+	} else if err = s.Damage; err == nil {
+		removed, err = s.removeIf(f.Picker)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("nothing was purged: %w", err)
+	}
+	return removed, nil
+}
+
+func (s *Store) removeIf(picker func(*View) func(*Entry) bool) (removed int64, _ error) {
+	err := s.Rewrite(func(old *View) (err error) {
+		picks := picker(old)
+		for e := range old.Entries(&err) {
+			if picks(e) {
+				removed++
+			} else if err := s.Copy(old, e); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	return removed, err
 }

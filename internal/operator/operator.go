@@ -80,6 +80,8 @@ type Batch struct {
 type Origin struct {
 	Schema vec.Schema
 	Cols   []*vec.Vector
+	// Scanned says that they are the rows of the query's stream, and not of some operator's making.
+	Scanned bool
 }
 
 func (b *Batch) horizon(row int32) int64 {

@@ -21,7 +21,7 @@ func newOutput(schema vec.Schema) *output {
 	for _, f := range schema {
 		out.Cols = append(out.Cols, vec.New(f.Type, 0))
 	}
-	out.Origin = Origin{schema, out.Cols}
+	out.Origin = Origin{Schema: schema, Cols: out.Cols}
 	return out
 }
 
