@@ -27,6 +27,12 @@ type correlation struct {
 func isOuter(e *expr.Expr) bool { return e.Op == expr.Column && e.Index < 0 }
 func isInner(e *expr.Expr) bool { return e.Op == expr.Column && e.Index >= 0 }
 
+// equatesSides reports whether a condition is an equality of an inner and an outer expression.
+func equatesSides(e *expr.Expr) bool {
+	lacks := func(column func(*expr.Expr) bool) bool { return !e.Args[0].Any(column) || !e.Args[1].Any(column) }
+	return e.Op == expr.Call && e.Name == "=" && lacks(isOuter) && lacks(isInner)
+}
+
 // correlate takes the conditions that name outer columns out of a subquery, so that a join can apply them.
 // What they need of the subquery's rows becomes further items, and further keys if it groups.
 func (s *selection) correlate(g *grouping, conditions []*expr.Expr, items []item) []item {
@@ -40,8 +46,7 @@ func (s *selection) correlate(g *grouping, conditions []*expr.Expr, items []item
 		c.empty = g.valueWithoutRows(items[0].expr)
 	}
 	for _, condition := range conditions {
-		isKey := condition.Name == "=" && slices.ContainsFunc(condition.Args, func(e *expr.Expr) bool { return !e.Any(isOuter) }) &&
-			slices.ContainsFunc(condition.Args, func(e *expr.Expr) bool { return !e.Any(isInner) })
+		isKey := equatesSides(condition)
 		if q := s.query; q.Limit != nil || q.Offset != nil || q.Qualify != nil || len(s.deferred) > 0 || groups && !isKey || isGlobal && c.empty == nil {
 			s.problems.Errorf(q.Where.Where(), "this kind of subquery cannot refer to the query around it in this way").
 				Hintf("with an aggregate only equalities can; or write it as a join")
@@ -51,7 +56,7 @@ func (s *selection) correlate(g *grouping, conditions []*expr.Expr, items []item
 			if part.Any(isOuter) || !part.Any(isInner) || !isKey && part.Op != expr.Column {
 				return nil
 			}
-			if items = append(items, item{span: s.query.Span, expr: part}); groups {
+			if items = append(items, item{part.String(), s.query.Span, part}); groups {
 				g.keys = append(g.keys, part)
 			}
 			return &expr.Expr{Op: expr.Column, Type: part.Type, Name: part.String(), Index: len(items) - 1}
@@ -234,24 +239,24 @@ func (in *scope) nested(n *sql.Nested) *expr.Expr {
 func (s *selection) joinValue(r, right *relation, c *correlation, at diag.Span, outer func(int) *expr.Expr) *expr.Expr {
 	left, count := *r, expr.Constant(vec.BigInt.Type(), int64(1))
 	conditions, in := c.joinConditions(&left, outer), s.scopeOf(right, "")
-	items := []item{{span: at}}
+	items := []item{{name: "subquery", span: at}}
 	for i := 1; i < len(right.columns); i++ {
-		items = append(items, item{span: at, expr: in.column(i)})
+		items = append(items, item{right.columns[i].Name, at, in.column(i)})
 	}
 	if items[0].expr = in.column(0); c.empty != nil {
-		right = s.project(right, append(items, item{expr: count}))
+		right = s.project(right, append(items, item{name: "rows", expr: count}))
 	} else {
 		g := &grouping{selection: s.child(), input: right}
 		g.query = &sql.Select{Span: at}
 		for _, key := range items[1:] {
 			g.keys = append(g.keys, key.expr)
 		}
-		if slices.ContainsFunc(c.conditions, func(e *expr.Expr) bool { return e.Name != "=" }) {
+		if slices.ContainsFunc(c.conditions, func(e *expr.Expr) bool { return !equatesSides(e) }) {
 			s.problems.Errorf(at, "a subquery that gives a value can refer to the query around it only in equalities")
 			return nil
 		}
 		items[0].expr = g.add(&call{function: aggregate.Lookup("min"), arg: items[0].expr, result: items[0].expr.Type, span: at})
-		right = g.build(append(items, item{expr: g.add(&call{function: aggregate.Count, result: count.Type, span: at})}), nil)
+		right = g.build(append(items, item{name: "rows", expr: g.add(&call{function: aggregate.Count, result: count.Type, span: at})}), nil)
 	}
 	if right == nil {
 		return nil
