@@ -20,15 +20,23 @@ import (
 // Resolver gives declarations their configuration.
 type Resolver func([]config.Declaration) *config.Config
 
+// Options changes how statements are bound.
+type Options struct {
+	// Bounded promises that all input ends. A bare SELECT then gives its final answer, as a batch engine would.
+	Bounded bool
+}
+
 // Bind returns the plan of an app, which is usable only if no problems were added.
-func Bind(statements []sql.Statement, resolve Resolver, problems *diag.List) *plan.App {
+func Bind(statements []sql.Statement, resolve Resolver, options Options, problems *diag.List) *plan.App {
 	b := newBinder(statements, problems)
+	b.options = options
 	b.configure(resolve(b.declarations(statements)))
 	b.bindAll()
 	return b.app
 }
 
 type binder struct {
+	options  Options
 	problems *diag.List
 	app      *plan.App
 	streams  []*stream // declared ones first, each kind in order of appearance

@@ -70,6 +70,10 @@ func (b *binder) result(q *query) *relation {
 		takesChanges, forced, in.ttl = takesChanges || c.Envelope != connector.Plain, c.ForceAppendOnly, c.StateTTL
 	}
 	b.scans, in.appendsVersions = 0, !takesChanges && (forced || !q.strict)
+	if b.options.Bounded && q.insert.Target.Name == "" {
+		in.bounded, in.appendsVersions = true, false
+		return in.final(in.bind(q.insert.Query))
+	}
 	r := in.bind(q.insert.Query)
 	if r == nil || !r.updating || takesChanges {
 		return r

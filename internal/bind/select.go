@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -19,6 +20,8 @@ type selection struct {
 	// appendsVersions says that the target is append-only, and takes each new version of a group's row.
 	appendsVersions bool
 	ttl             time.Duration
+	// bounded says that the input will end, and that only the answer as of then is wanted.
+	bounded bool
 
 	with         []*sql.NamedQuery
 	correlation  *correlation // nil unless it is a subquery in an expression
@@ -30,7 +33,9 @@ type selection struct {
 }
 
 // child returns the selection for a query within this one.
-func (s *selection) child() *selection { return &selection{binder: s.binder, ttl: s.ttl, with: s.with} }
+func (s *selection) child() *selection {
+	return &selection{binder: s.binder, ttl: s.ttl, bounded: s.bounded, with: s.with}
+}
 
 // item is one column of a query's result.
 type item struct {
@@ -41,13 +46,13 @@ type item struct {
 
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
-	if q.OrderBy != nil || q.Limit != nil || q.Offset != nil || q.Qualify != nil {
-		s.problems.Errorf(q.Span, "ORDER BY, LIMIT and QUALIFY are not supported")
+	if q.Qualify != nil {
+		s.problems.Errorf(q.Span, "QUALIFY is not supported")
 		return nil
 	}
 	switch {
 	case q.Set != nil:
-		return s.setOperation(q.Set)
+		return s.orderResult(s.setOperation(q.Set))
 	case q.From == nil:
 		s.problems.Errorf(q.Span, "this query needs a FROM clause")
 		return nil
@@ -65,6 +70,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	in := s.scopeWithin(r, "")
 	in.grouping = g
 	items := in.items(q.Items)
+	o := s.ordering(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {
 		in.aliases = items
@@ -77,6 +83,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 		return nil
 	}
 
+	items = append(items, o.extra...)
 	if len(g.keys)+len(g.calls) > 0 || having != nil {
 		r = g.build(items, having)
 	} else {
@@ -85,7 +92,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	if r != nil && q.Distinct {
 		r = s.distinct(r)
 	}
-	return r
+	return s.arrange(r, o)
 }
 
 // where binds WHERE. It hands a join what that can use, and applies EXISTS and IN. It returns the relation
@@ -159,6 +166,7 @@ func (in *scope) items(written []*sql.Item) (items []item) {
 			continue
 		}
 		it := item{name: w.Alias.Name, span: w.Expr.Where(), expr: in.bind(w.Expr)}
+		it.name = cmp.Or(it.name, fieldName(it.expr))
 		if _, isColumn := w.Expr.(*sql.Name); it.name == "" && isColumn && it.expr != nil {
 			it.name = it.expr.Name
 		} else if it.name == "" {

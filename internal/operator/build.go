@@ -29,10 +29,14 @@ func New(node plan.Node, site Site) Operator {
 		return &newRows{view{Site: site}}
 	case *plan.Assign:
 		return newAssign(node, site)
+	case *plan.Unnest:
+		return newUnnest(node, site)
 	case *plan.Repeat:
 		return newRepeat(node, site)
 	case *plan.Upsert:
 		return newUpsert(node, site)
+	case *plan.Sort:
+		return newSorter(node, site)
 	case *plan.Slide:
 		return newSlide(node, site)
 	case *plan.Hold:

@@ -1,0 +1,181 @@
+package bind
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/sql"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// ordering is a query's ORDER BY, LIMIT and OFFSET. Its columns are those of the select list, and then of
+// the extra items that only it needs.
+type ordering struct {
+	order  plan.Order
+	places plan.Range
+	extra  []item
+}
+
+// ordering binds the end of a query, in the scope of its select list.
+func (s *selection) ordering(in *scope, items []item) *ordering {
+	q := s.query
+	o := &ordering{places: s.places(q)}
+	for _, written := range q.OrderBy {
+		if e := s.orderKey(in, items, written.Expr); e != nil && s.hasOrder(e, written.Expr) {
+			column := o.column(items, item{e.String(), written.Expr.Where(), e})
+			o.order = append(o.order, plan.SortKey{Column: column, Descending: written.Descending, NullsFirst: written.NullsFirst})
+		}
+	}
+	if q.Distinct && o.extra != nil {
+		s.problems.Errorf(o.extra[0].span, "with DISTINCT, ORDER BY can use only what the select list has")
+	}
+	if o.places == plan.AllPlaces && (!s.bounded || s.correlation != nil) {
+		o.order, o.extra = nil, nil
+	}
+	return o
+}
+
+// column returns the place of a value, which it adds if no item has it.
+func (o *ordering) column(items []item, it item) int {
+	all := slices.Concat(items, o.extra)
+	if i := slices.IndexFunc(all, func(other item) bool { return other.expr == it.expr || other.expr != nil && other.expr.Equal(it.expr) }); i >= 0 {
+		return i
+	}
+	o.extra = append(o.extra, it)
+	return len(all)
+}
+
+// orderKey binds a key. A number or a name alone is first of all a select item.
+func (s *selection) orderKey(in *scope, items []item, written sql.Expr) *expr.Expr {
+	if n, isNumber := wholeNumber(written); isNumber {
+		if n < 1 || n > int64(len(items)) {
+			s.problems.Errorf(written.Where(), "the select list has only %s", plural(len(items), "item"))
+			return nil
+		}
+		return items[n-1].expr
+	}
+	if name, ok := written.(*sql.Name); ok && name.Relation.Name == "" {
+		if i := slices.IndexFunc(items, func(it item) bool { return sameName(it.name, name.Column.Name) }); i >= 0 {
+			return items[i].expr
+		}
+	}
+	return in.withAliases(items).bind(written)
+}
+
+// withAliases returns a scope that also knows select items, where no column has their name.
+func (in *scope) withAliases(items []item) *scope {
+	wider := *in
+	wider.aliases = slices.DeleteFunc(slices.Clone(items), func(it item) bool {
+		return in.has(&sql.Name{Column: sql.Ident{Name: it.name}})
+	})
+	return &wider
+}
+
+func wholeNumber(written sql.Expr) (n int64, ok bool) {
+	literal, ok := written.(*sql.Literal)
+	if !ok || literal.Kind != vec.Decimal {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(literal.Text, 10, 64)
+	return n, err == nil
+}
+
+func (b *binder) hasOrder(e *expr.Expr, written sql.Expr) bool {
+	if e.Type.Kind.IsNested() || e.Type.Kind == vec.JSON {
+		b.problems.Errorf(written.Where(), "values of %v have no order", e.Type)
+		return false
+	}
+	return true
+}
+
+func (b *binder) places(q *sql.Select) plan.Range {
+	places := plan.AllPlaces
+	if q.Offset != nil {
+		places.First += b.rowCount(q.Offset)
+	}
+	if q.Limit != nil {
+		places.Last = places.First - 1 + b.rowCount(q.Limit)
+	}
+	return places
+}
+
+// rowCount reads a constant number of rows.
+func (b *binder) rowCount(written sql.Expr) int64 {
+	const most = 1 << 61 // more than any input has, and safe to add to
+	switch e := b.scopeOf(&relation{}, "a number of rows").bind(written); {
+	case e == nil:
+	case e.Op != expr.Const || !e.Type.Kind.IsInteger() || e.Value.IsNull(0) || e.Value.Ints[0] < 0:
+		b.problems.Errorf(written.Where(), "expected a number of rows: a whole constant that is not negative")
+	default:
+		return min(e.Value.Ints[0], most)
+	}
+	return 0
+}
+
+// orderResult applies the end of a set operation.
+func (s *selection) orderResult(r *relation) *relation {
+	if q := s.query; r == nil || q.OrderBy == nil && q.Limit == nil && q.Offset == nil {
+		return r
+	}
+	known, items := len(s.problems.Problems), r.items(len(r.columns))
+	o := s.ordering(s.scopeOf(r, "the ORDER BY of a set operation"), items)
+	if len(s.problems.Problems) > known {
+		return nil
+	}
+	return s.arrange(s.project(r, append(items, o.extra...)), o)
+}
+
+// items returns a relation's first columns as a select list.
+func (r *relation) items(n int) (items []item) {
+	for i, c := range r.columns[:n] {
+		items = append(items, item{c.Name, c.span, (&scope{relation: r}).column(i)})
+	}
+	return items
+}
+
+// arrange applies an ordering, and drops its extra items.
+func (s *selection) arrange(r *relation, o *ordering) *relation {
+	if r == nil || o.order == nil && o.places == plan.AllPlaces {
+		return r
+	}
+	items := r.items(len(r.columns) - len(o.extra))
+	if o.places != plan.AllPlaces {
+		s.problems.Errorf(s.query.Span, "LIMIT is not supported")
+		return nil
+	}
+	r.sort(o.order)
+	return s.project(r, items)
+}
+
+// sort holds a relation's rows until the end of input. It returns the column that numbers runs of equal keys.
+func (r *relation) sort(order plan.Order) (run int) {
+	r.become(&plan.Sort{Unary: plan.Unary{Input: r.node}, Order: order})
+	r.forgetTime()
+	return len(r.columns) - 1
+}
+
+// become puts a node over a relation, which appends hidden columns.
+func (r *relation) become(node plan.Node) {
+	r.node, r.updating, r.key = node, node.Updating(), nil
+	r.isTable = r.isTable && r.updating
+	r.columns = append(slices.Clip(r.columns), relationOf("", node.Schema()[len(r.columns):]).hide()...)
+}
+
+// forgetTime notes that the rows have fallen behind the watermark.
+func (r *relation) forgetTime() {
+	for i := range r.columns {
+		r.columns[i].eventTime, r.columns[i].bounds = false, nil
+	}
+}
+
+// final returns the rows that a relation holds when its input has ended.
+func (s *selection) final(r *relation) *relation {
+	if r == nil || !r.updating {
+		return r
+	}
+	items := r.items(len(r.columns))
+	r.sort(nil)
+	return s.project(r, items)
+}
