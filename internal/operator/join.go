@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"math"
-
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
@@ -44,8 +42,8 @@ type joinSide struct {
 	twins     *state.Map
 	twinKey   *vec.Vector
 	timers    *state.Timers
-	latest    int64 // of its timers
 	nextDue   int64
+	run       expiringRun
 	ordinals  *int64
 	watermark int64
 }
@@ -56,11 +54,11 @@ const (
 	keyWords = 3
 )
 
-// The spare words of a stored row. The last is only there if its side retracts.
+// The spare words of a stored row. The last is only there if its side retracts or expires.
 const (
-	rowLinks = iota // the previous row above the next; before it is listed, whether it is a delete
+	rowLinks = iota // the previous row above the next
 	rowKey          // its key above the number of its matches
-	rowTwin         // the row with the same values that was listed before it
+	rowOlder        // the row before it with the same values, or else in the same run
 )
 
 // joinRow is a row that has yet to meet the other side.
@@ -79,7 +77,7 @@ func newJoin(node *plan.Join, site Site) *join {
 			Side: node.Sides[index], join: j, index: index, timers: state.NewTimers(in), ordinals: &in.Numbers("side")[0], watermark: NoTime,
 		}
 		retracts := s.Side.Input.Updating() && node.Version == plan.AllRows
-		s.rows, s.nextDue, s.latest = state.NewRows(in, s.Stored(), rowTwin+vec.Bit(retracts)), s.timers.Next(), NoTime
+		s.rows, s.nextDue = state.NewRows(in, s.Stored(), rowOlder+vec.Bit(retracts || s.Expires != plan.NoColumn)), s.timers.Next()
 		if retracts {
 			s.twinKey = vec.New(vec.BigInt.Type(), 0)
 			s.twins = state.NewMap(in.In("twins"), append(s.Stored(), vec.Field{Type: s.twinKey.Type, NotNull: true}), 2)
@@ -99,7 +97,11 @@ func (s *joinSide) Push(b *Batch) {
 		s.store(b, sel)
 	}
 	s.events.endRun()
-	s.events.addMarks(b.Marks, len(s.sides)+s.index)
+	marks := b.Marks
+	if n := len(marks.Seq); n > 1 && !s.node.PassesTime && !s.sides[1-s.index].Preserved && marks.Latest() != EndOfInput {
+		marks = Marks{marks.Seq[n-1:], marks.Time[n-1:]} // nothing shows just when the watermark moves
+	}
+	s.events.addMarks(marks, len(s.sides)+s.index)
 }
 
 // admit returns the rows that count, and reports those that may have missed a match by coming late.
@@ -180,21 +182,6 @@ func (s *joinSide) findTwins(b *Batch, sel []int32, arrivals []joinRow) {
 	}
 }
 
-// await makes rows wait until the watermark is past their time. Their order settles ties: a version goes
-// before the rows that should see it. A delete has no time of its own, and takes effect at the watermark.
-func (s *joinSide) await(b *Batch, sel []int32, arrivals []joinRow) {
-	second := (s.index == plan.Left) == (s.node.Version == plan.AtOrBefore)
-	for i, row := range sel {
-		t, record := max(arrivals[i].horizon, s.watermark), s.keys.records[row]
-		if arrivals[i].weight > 0 || !b.Cols[s.Time].IsNull(row) && b.Cols[s.Time].Ints[row] > t {
-			t = b.Cols[s.Time].Ints[row]
-		}
-		record[rowLinks] = uint64(vec.Bit(arrivals[i].weight < 0) | vec.Bit(arrivals[i].expires == unmatchable)<<1)
-		*s.ordinals++
-		s.early.Add(state.Timer{Time: t, Order: int64(vec.Bit(second))<<62 | *s.ordinals, ID: arrivals[i].id})
-	}
-}
-
 // Drain implements [Junction].
 func (j *join) Drain() {
 	for _, event := range j.events.merged() {
@@ -203,6 +190,9 @@ func (j *join) Drain() {
 		} else {
 			j.sides[event.input-len(j.sides)].advance(event.value, event.seq)
 		}
+	}
+	for _, s := range j.sides {
+		s.endRun()
 	}
 	j.arrivals = j.arrivals[:0]
 	j.pairs.finish()
@@ -215,7 +205,7 @@ func (s *joinSide) arrive(row *joinRow, seq int64) {
 	keeps := !s.Passing && row.expires != unmatchable && (s.twins != nil || row.expires >= other.watermark && other.watermark != EndOfInput)
 	if s.twins != nil {
 		if id = s.useTwin(row, keeps); id != row.id {
-			s.pairs.add(step{kind: discard, side: int8(s.index), row: row.id})
+			s.pairs.discard(s.index, row.id)
 		}
 	}
 	at := step{side: int8(s.index), weight: row.weight, row: id, seq: seq, horizon: row.horizon}
@@ -227,15 +217,17 @@ func (s *joinSide) arrive(row *joinRow, seq int64) {
 		}
 	}
 
-	switch at.kind = met; {
+	switch at.kind = passed; {
 	case !keeps:
-		at.kind = passed
 	case row.weight < 0:
-		at.kind = passed
 		s.unlist(id)
 	default:
-		s.list(id, row.key)
-		s.schedule(id, row.expires)
+		if record := s.list(id, row.key); s.Expires != plan.NoColumn {
+			s.schedule(id, record, row.expires)
+		}
+		if at.kind = met; !s.counts() && !other.counts() {
+			return
+		}
 	}
 	s.pairs.add(at)
 }
@@ -246,10 +238,10 @@ func (s *joinSide) useTwin(row *joinRow, keeps bool) state.ID {
 	switch {
 	case !keeps:
 	case row.weight > 0:
-		s.rows.Edit(id)[rowTwin], twins[0] = twins[0], uint64(id)
+		s.rows.Edit(id)[rowOlder], twins[0] = twins[0], uint64(id)
 	default:
 		id = state.ID(twins[0])
-		twins[0] = s.rows.Get(id)[rowTwin]
+		twins[0] = s.rows.Get(id)[rowOlder]
 	}
 	if twins[1]--; twins[0] == 0 && twins[1] == 0 {
 		s.twins.Remove(row.twins)
@@ -257,58 +249,11 @@ func (s *joinSide) useTwin(row *joinRow, keeps bool) state.ID {
 	return id
 }
 
-func (s *joinSide) list(id, key state.ID) {
-	ends := &s.byKey.Edit(key)[s.index]
-	if last := state.ID(*ends); last == state.None {
-		*ends = uint64(id) << 32
-	} else {
-		s.rows.Edit(last)[rowLinks] |= uint64(id)
-		s.rows.Edit(id)[rowLinks] = uint64(last) << 32
-	}
-	*ends = *ends&^math.MaxUint32 | uint64(id)
-}
-
-func (s *joinSide) unlist(id state.ID) {
-	record := s.rows.Get(id)
-	previous, next, key := record[rowLinks]>>32, record[rowLinks]&math.MaxUint32, state.ID(record[rowKey]>>32)
-	if previous == 0 {
-		setHigh(&s.byKey.Edit(key)[s.index], next)
-	} else {
-		setLow(&s.rows.Edit(state.ID(previous))[rowLinks], next)
-	}
-	if next == 0 {
-		setLow(&s.byKey.Edit(key)[s.index], previous)
-	} else {
-		setHigh(&s.rows.Edit(state.ID(next))[rowLinks], previous)
-	}
-}
-
-func setLow(word *uint64, half uint64)  { *word = *word&^math.MaxUint32 | half }
-func setHigh(word *uint64, half uint64) { *word = *word&math.MaxUint32 | half<<32 }
-
-func (s *joinSide) schedule(id state.ID, expires int64) {
-	if s.Expires == plan.NoColumn {
-		return
-	}
-	// Where nothing shows when a row goes, it may stay a moment longer, so that timers come in order.
-	const moment = 1_000_000
-	if !s.Preserved && expires < s.latest && expires > s.latest-moment {
-		expires = s.latest
-	}
-	*s.ordinals++
-	s.timers.Add(state.Timer{Time: expires, Order: *s.ordinals, ID: id})
-	s.latest, s.nextDue = expires, min(s.nextDue, expires)
-}
-
 // advance moves a side's watermark, which expires rows of the other.
 func (s *joinSide) advance(to, seq int64) {
 	other := s.sides[1-s.index]
 	if s.watermark = max(s.watermark, to); other.nextDue < to {
-		for timer, due := other.timers.Pop(to - 1); due; timer, due = other.timers.Pop(to - 1) {
-			other.unlist(timer.ID)
-			s.pairs.add(step{kind: expiredRow, side: int8(other.index), weight: 1, row: timer.ID, seq: seq, horizon: NoTime})
-		}
-		other.nextDue = other.timers.Next()
+		other.expire(to-1, seq)
 	}
 
 	both := min(s.watermark, other.watermark)
@@ -328,32 +273,6 @@ func (s *joinSide) advance(to, seq int64) {
 	}
 }
 
-// release lets the rows that the watermark has passed meet, in a join as of a time.
-func (j *join) release(seq int64) {
-	for timer, due := j.early.Pop(j.watermark - 1); due; timer, due = j.early.Pop(j.watermark - 1) {
-		s := j.sides[vec.Bit((timer.Order>>62 == 1) != (j.node.Version == plan.AtOrBefore))]
-		record := s.rows.Edit(timer.ID)
-		row := joinRow{id: timer.ID, key: state.ID(record[rowKey] >> 32), weight: 1, horizon: NoTime, expires: EndOfInput}
-		isDelete := record[rowLinks]&1 != 0
-		if record[rowLinks]&2 != 0 {
-			row.expires = unmatchable
-		}
-		if record[rowLinks] = 0; s.index == plan.Left {
-			s.arrive(&row, seq)
-			continue
-		}
-		if old := state.ID(j.byKey.Get(row.key)[plan.Right]); old != state.None {
-			s.unlist(old)
-			j.pairs.add(step{kind: discard, side: plan.Right, row: old})
-		}
-		if isDelete || row.expires == unmatchable {
-			j.pairs.add(step{kind: discard, side: plan.Right, row: row.id})
-		} else {
-			s.list(row.id, row.key)
-		}
-	}
-}
-
 // Waiting implements [Waiter].
 func (j *join) Waiting() (rows int64) {
 	for _, s := range j.sides {
@@ -362,13 +281,4 @@ func (j *join) Waiting() (rows int64) {
 		}
 	}
 	return rows
-}
-
-func (s *joinSide) remove(id state.ID) {
-	key := state.ID(s.rows.Get(id)[rowKey] >> 32)
-	s.rows.Remove(id)
-	users := &s.byKey.Edit(key)[keyUsers]
-	if *users--; *users == 0 {
-		s.byKey.Remove(key)
-	}
 }

@@ -133,12 +133,21 @@ func (l *layout) decode(records []Record, cols []*vec.Vector, at []int32, arena 
 		if v == nil {
 			continue
 		}
-		for i, record := range records {
-			words := record[l.start:]
-			if words[c.nullWord]&c.nullBit != 0 {
+		// The words of a NULL are zeros, which load like any value.
+		var nulls uint64
+		if value, nullWord := l.start+c.at, l.start+c.nullWord; c.storage == vec.Ints {
+			for i, record := range records {
+				v.Ints[at[i]], nulls = int64(record[value]), nulls|record[nullWord]
+			}
+		} else {
+			for i, record := range records {
+				c.Load(record[value:], v, at[i], arena)
+				nulls |= record[nullWord]
+			}
+		}
+		for i := 0; nulls&c.nullBit != 0 && i < len(records); i++ {
+			if records[i][l.start+c.nullWord]&c.nullBit != 0 {
 				v.SetNull(at[i])
-			} else {
-				c.Load(words[c.at:], v, at[i], arena)
 			}
 		}
 	}

@@ -70,6 +70,8 @@ func (r *Rows) Equal(a, b ID) bool {
 
 // Remove frees a row.
 func (r *Rows) Remove(id ID) {
-	r.layout.free(r.table.Edit(id))
+	if r.layout.heap != nil {
+		r.layout.free(r.table.Edit(id))
+	}
 	r.table.Remove(id)
 }

@@ -2,9 +2,12 @@ package state
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"strconv"
 	"unsafe"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -19,15 +22,28 @@ const (
 )
 
 // blockWords lists the sizes of block, close enough together that little of one is wasted. A string
-// too long for the last is a chain of them. Each block ends in half a word that links to the next.
-var blockWords = [...]int{3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 51, 64, 85, 128}
+// too long for the last is a chain of them. Each block ends in half a word: in a chain the link to the
+// next, and else the number of records that share it.
+var blockWords = [...]int{3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 51, 64, 85, longestBlock}
 
-const linkBytes = 4
+const (
+	longestBlock = 128
+	linkBytes    = 4
+)
 
 // stringHeap holds long strings.
 type stringHeap struct {
 	blocks  [len(blockWords)]*Table
 	scratch []byte
+	// recent remembers blocks by the hash of their text, since long strings such as URLs tend to repeat. It is
+	// only a hint, and is not saved.
+	recent []recentBlock
+	misses uint
+}
+
+type recentBlock struct {
+	hash uint32
+	id   ID
 }
 
 func newStringHeap(in Scope) *stringHeap {
@@ -39,9 +55,16 @@ func newStringHeap(in Scope) *stringHeap {
 }
 
 func (h *stringHeap) tableFor(length int) *Table {
-	class, _ := slices.BinarySearch(blockWords[:len(blockWords)-1], (length+linkBytes+7)/8)
-	return h.blocks[class]
+	return h.blocks[classOfWords[min((length+linkBytes+7)/8, len(classOfWords)-1)]]
 }
+
+var classOfWords = func() (classes [longestBlock + 1]uint8) {
+	for words := range classes {
+		class, _ := slices.BinarySearch(blockWords[:], words)
+		classes[words] = uint8(class)
+	}
+	return classes
+}()
 
 func asBytes(words []uint64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words))
@@ -77,16 +100,56 @@ func (h *stringHeap) store(words []uint64, s string) {
 
 func (h *stringHeap) storeLong(s string) (reference uint64) {
 	table := h.tableFor(len(s))
-	id, block := table.Add()
-	reference = uint64(len(s))<<32 | uint64(id)
+	if isChain(len(s)) {
+		return uint64(len(s))<<32 | uint64(storeChain(table, s))
+	}
+	return uint64(len(s))<<32 | uint64(h.share(table, s))
+}
+
+func isChain(length int) bool { return length > longestBlock*8-linkBytes }
+
+func storeChain(table *Table, s string) ID {
+	first, block := table.Add()
 	for {
 		content, link := splitBlock(block)
 		if s = s[copy(content, s):]; s == "" {
-			return reference
+			return first
 		}
+		var id ID
 		id, block = table.Add()
 		binary.LittleEndian.PutUint32(link, uint32(id))
 	}
+}
+
+// share returns a block with a string's text, which is a recent one if that has it. While strings do not
+// repeat, it looks for only a few of them.
+func (h *stringHeap) share(table *Table, s string) ID {
+	const remembered, patience, sampled = 1 << 15, 1 << 12, 16
+	unused := recentBlock{}
+	recent, hash := &unused, uint32(0)
+	if h.misses++; table.Len() >= patience/sampled && (h.misses < patience || h.misses%sampled == 0) {
+		if h.recent == nil {
+			h.recent = make([]recentBlock, remembered)
+		}
+		wide := xxh3.HashString(s)
+		recent, hash = &h.recent[wide%remembered], uint32(wide>>32)&^0xFF|table.width
+		if recent.hash == hash {
+			// The block may have been freed or reused since.
+			content, users := splitBlock(table.Get(recent.id))
+			if n := binary.LittleEndian.Uint32(users); n > 0 && n < math.MaxUint32 && string(content[:len(s)]) == s {
+				_, users = splitBlock(table.Edit(recent.id))
+				binary.LittleEndian.PutUint32(users, n+1)
+				h.misses = 0
+				return recent.id
+			}
+		}
+	}
+	id, block := table.Add()
+	content, users := splitBlock(block)
+	copy(content, s)
+	binary.LittleEndian.PutUint32(users, 1)
+	*recent = recentBlock{hash, id}
+	return id
 }
 
 // view returns a string that lasts until the heap or the words are next used.
@@ -112,12 +175,19 @@ func (h *stringHeap) free(words []uint64) {
 	if words[1] < isLong {
 		return
 	}
-	table := h.tableFor(int(words[0] >> 32))
+	length := int(words[0] >> 32)
+	table := h.tableFor(length)
 	for id := ID(words[0]); id != None; {
-		_, link := splitBlock(table.Get(id))
-		next := ID(binary.LittleEndian.Uint32(link))
+		_, last := splitBlock(table.Edit(id))
+		next := binary.LittleEndian.Uint32(last)
+		if !isChain(length) {
+			if binary.LittleEndian.PutUint32(last, next-1); next > 1 {
+				break
+			}
+			next = uint32(None)
+		}
 		table.Remove(id)
-		id = next
+		id = ID(next)
 	}
 	words[0], words[1] = 0, 0
 }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"math"
+	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
@@ -41,7 +42,6 @@ const (
 	met                        // it has met all, and is kept
 	passed                     // it has met all, and goes
 	expiredRow                 // a kept row goes
-	discard                    // a row goes without a trace
 )
 
 // pairBatch is a batch of pairs of stored rows.
@@ -71,10 +71,11 @@ func (p *pairBatch) add(at *step, own, other state.ID, weight int8) {
 	if p.count == 0 {
 		p.Seq, p.Horizon, p.Changes = p.Seq[:0], p.Horizon[:0], p.Changes[:0]
 	}
-	for i, id := range [2]state.ID{own, other} {
-		if side := int(at.side) ^ i; id != state.None {
-			p.ids[side], p.at[side] = append(p.ids[side], id), append(p.at[side], int32(p.count))
-		}
+	if side := at.side & 1; own != state.None {
+		p.ids[side], p.at[side] = append(p.ids[side], own), append(p.at[side], int32(p.count))
+	}
+	if side := ^at.side & 1; other != state.None {
+		p.ids[side], p.at[side] = append(p.ids[side], other), append(p.at[side], int32(p.count))
 	}
 	p.Seq, p.Horizon, p.Changes = append(p.Seq, at.seq), append(p.Horizon, at.horizon), append(p.Changes, vec.Change(weight))
 	p.count++
@@ -94,7 +95,9 @@ func (p *pairBatch) load(sides [2]*joinSide) {
 				}
 			}
 		}
-		s.rows.Load(p.ids[side], p.cols[side], p.at[side], &p.arena)
+		if slices.ContainsFunc(p.cols[side], func(v *vec.Vector) bool { return v != nil }) {
+			s.rows.Load(p.ids[side], p.cols[side], p.at[side], &p.arena)
+		}
 		p.ids[side], p.at[side] = p.ids[side][:0], p.at[side][:0]
 	}
 	p.count = 0
@@ -120,6 +123,13 @@ func newPairing(j *join) *pairing {
 // add lists a step. The caller holds no record, since this may take the steps.
 func (p *pairing) add(s step) {
 	if p.steps = append(p.steps, s); len(p.steps) >= p.BatchRows {
+		p.take()
+	}
+}
+
+// discard removes a row, without a trace, once the steps so far have been taken.
+func (p *pairing) discard(side int, id state.ID) {
+	if p.gone[side] = append(p.gone[side], id); len(p.gone[side]) >= p.BatchRows {
 		p.take()
 	}
 }

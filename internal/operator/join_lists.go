@@ -1,0 +1,90 @@
+package operator
+
+import (
+	"math"
+
+	"github.com/eventflux-go/eventflux/internal/state"
+)
+
+// expiringRun is rows that share a timer, since nothing shows just when they go. They are linked, newest first.
+type expiringRun struct {
+	newest           state.ID
+	earliest, latest int64
+}
+
+// list adds a row to the end of its key's list, and returns its record.
+func (s *joinSide) list(id, key state.ID) state.Record {
+	ends, record := &s.byKey.Edit(key)[s.index], s.rows.Edit(id)
+	if last := state.ID(*ends); last == state.None {
+		*ends = uint64(id) << 32
+	} else {
+		s.rows.Edit(last)[rowLinks] |= uint64(id)
+		record[rowLinks] = uint64(last) << 32
+	}
+	setLow(ends, uint64(id))
+	return record
+}
+
+func (s *joinSide) unlist(id state.ID) (record state.Record) {
+	record = s.rows.Get(id)
+	previous, next, key := record[rowLinks]>>32, record[rowLinks]&math.MaxUint32, state.ID(record[rowKey]>>32)
+	if previous == 0 {
+		setHigh(&s.byKey.Edit(key)[s.index], next)
+	} else {
+		setLow(&s.rows.Edit(state.ID(previous))[rowLinks], next)
+	}
+	if next == 0 {
+		setLow(&s.byKey.Edit(key)[s.index], previous)
+	} else {
+		setHigh(&s.rows.Edit(state.ID(next))[rowLinks], previous)
+	}
+	return record
+}
+
+func setLow(word *uint64, half uint64)  { *word = *word&^math.MaxUint32 | half }
+func setHigh(word *uint64, half uint64) { *word = *word&math.MaxUint32 | half<<32 }
+
+func (s *joinSide) schedule(id state.ID, record state.Record, expires int64) {
+	const longestRun = 1_000_000 // how much longer than it must that a row may stay
+	run := &s.run
+	if run.newest == state.None || max(run.latest, expires)-min(run.earliest, expires) > longestRun {
+		s.endRun()
+		run.earliest, run.latest = expires, expires
+	}
+	record[rowOlder], run.newest, run.earliest, run.latest = uint64(run.newest), id, min(run.earliest, expires), max(run.latest, expires)
+	if s.Preserved {
+		s.endRun()
+	}
+}
+
+func (s *joinSide) endRun() {
+	if s.run.newest != state.None {
+		*s.ordinals++
+		s.timers.Add(state.Timer{Time: s.run.latest, Order: *s.ordinals, ID: s.run.newest})
+		s.run.newest, s.nextDue = state.None, min(s.nextDue, s.run.latest)
+	}
+}
+
+func (s *joinSide) expire(upTo, seq int64) {
+	for timer, due := s.timers.Pop(upTo); due; timer, due = s.timers.Pop(upTo) {
+		for id := timer.ID; id != state.None; {
+			older := state.ID(s.unlist(id)[rowOlder])
+			if s.Preserved {
+				s.pairs.add(step{kind: expiredRow, side: int8(s.index), weight: 1, row: id, seq: seq, horizon: NoTime})
+			} else {
+				s.pairs.discard(s.index, id)
+			}
+			id = older
+		}
+	}
+	s.nextDue = s.timers.Next()
+}
+
+func (s *joinSide) remove(id state.ID) {
+	key := state.ID(s.rows.Get(id)[rowKey] >> 32)
+	s.rows.Remove(id)
+	users := &s.byKey.Edit(key)[keyUsers]
+	if *users--; *users == 0 {
+		s.byKey.Remove(key)
+	}
+}
