@@ -216,7 +216,9 @@ func (way *route) add(e *Engine, seq int64, entry *errstore.Entry) {
 		for i, v := range way.rows.Cols {
 			v.Append(decoded.Cols[i], decoded.Sel, &way.arena)
 		}
-		way.rows.Seq = append(way.rows.Seq, seq)
+		if way.rows.Seq = append(way.rows.Seq, seq); len(decoded.Changes) > 0 {
+			way.rows.Changes = append(way.rows.Changes, decoded.Changes[0])
+		}
 	}
 }
 
@@ -264,6 +266,6 @@ func (way *route) push() {
 	for _, v := range b.Cols {
 		v.Reset(0)
 	}
-	b.Seq = b.Seq[:0]
+	b.Seq, b.Changes = b.Seq[:0], b.Changes[:0]
 	way.arena.Reset()
 }
