@@ -216,13 +216,3 @@ func (b *Builder) reordered(l List, arena *Arena) List {
 	}
 	return List(b.Finish(arena))
 }
-
-// PackRows sets the selected rows of out, a ROW or an ARRAY, to lists of the same rows of parts.
-func (b *Builder) PackRows(out *Vector, parts []*Vector, sel []int32, arena *Arena) {
-	for _, row := range sel {
-		for _, part := range parts {
-			b.AddRow(part, row)
-		}
-		out.Strings[row] = b.Finish(arena)
-	}
-}

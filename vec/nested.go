@@ -18,10 +18,10 @@ var nestings sync.Map
 // ArrayOf returns the type ARRAY<element>.
 func ArrayOf(element Type) Type { return nest(Array, Schema{{Type: element}}) }
 
-// MapOf returns the type MAP<key, value>. The key's type must not be nested.
+// MapOf returns the type MAP<key, value>. The key's type must be neither nested nor JSON.
 func MapOf(key, value Type) Type { return nest(Map, Schema{{Type: key}, {Type: value}}) }
 
-// RowOf returns the ROW type with these names and types. Every field may be NULL.
+// RowOf returns the ROW type with these names and types, at least one. Every field may be NULL.
 func RowOf(fields Schema) Type { return nest(Row, slices.Clone(fields)) }
 
 var bareName = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)

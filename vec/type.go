@@ -91,13 +91,17 @@ func (k Kind) IsTimestamp() bool { return k == Timestamp || k == TimestampTZ }
 func (k Kind) IsNested() bool { return k >= Array }
 
 // Type returns the type of this kind with the widest precision, and no fraction if it is DECIMAL.
-// Nested types come from [ArrayOf], [MapOf] and [RowOf] instead.
+// A nested kind gives the type of an empty value; see [ArrayOf], [MapOf] and [RowOf].
 func (k Kind) Type() Type {
 	switch {
 	case k == Decimal:
 		return Type{Kind: k, Precision: MaxDecimalDigits}
 	case k.IsTimestamp():
 		return Type{Kind: k, Precision: MaxTimestampDigits}
+	case k == Array:
+		return ArrayOf(Type{})
+	case k == Map:
+		return MapOf(Type{}, Type{})
 	}
 	return Type{Kind: k}
 }
@@ -133,6 +137,8 @@ type Field struct {
 	Name    string
 	Type    Type
 	NotNull bool
+	// EventTime marks the column that a stream declares its watermark for.
+	EventTime bool
 }
 
 // Schema describes the columns of a batch, in order.

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/internal/decode"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
 	"github.com/eventflux-go/eventflux/vec"
 	"github.com/eventflux-go/eventflux/vec/text"
@@ -18,8 +19,8 @@ type column struct {
 	source  *scan.Text // what the cells point into
 	field   vec.Field
 	need    connector.Need
-	parser  parser
-	quoted  parser // for strings, if they spell numbers otherwise than JSON does
+	parser  text.ColumnParser
+	quoted  text.ColumnParser // for strings, if they spell numbers otherwise than JSON does
 	misfit  func(row int32, cause error)
 
 	// A value of one of the safe kinds that is no longer than safeLength is sure to fit, so it need not
@@ -31,24 +32,23 @@ type column struct {
 	kinds       scan.Kind // those in this batch
 	gaps        bool      // some selected row has no value
 	rows, other []int32
+
+	parts      []*column // the fields of a ROW that the walker enters
+	partValues []*vec.Vector
+	entered    []int32
 }
 
 const anyLength = math.MaxInt
 
-// parser is a [text.Parser], or stands in for one.
-type parser interface {
-	Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error))
-}
-
 func (d *decoder) newColumn(field vec.Field, need connector.Need) *column {
-	c := &column{decoder: d, source: &d.text, field: field, need: need, safeLength: anyLength, parser: d.newParser(field.Type)}
-	c.values.Type = field.Type
+	c := &column{decoder: d, source: &d.text, field: field, need: need, safeLength: anyLength}
+	c.values.Type, c.parser = field.Type, d.spelling.NewParser(field.Type)
 	if options := d.spelling; options.DecimalMark == ',' && field.Type.Kind.IsNumber() {
 		options.DecimalMark = '.'
 		c.parser, c.quoted = text.NewParser(field.Type, options), c.parser
 	}
 	c.misfit = func(row int32, cause error) {
-		d.Reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause))
+		d.Reject(row, false, decode.Misfit(field.Name, cause))
 	}
 	switch t := field.Type; t.Kind {
 	case vec.String, vec.JSON:
@@ -81,7 +81,12 @@ func (c *column) load(rows int, sel []int32) {
 	if c.kinds, c.gaps = c.Survey(); c.gaps || c.kinds&scan.Null != 0 {
 		c.markNulls(sel)
 	}
+	if c.field.Type.Kind.IsNested() {
+		c.restoreQuotes(sel)
+	}
 	switch {
+	case c.parts != nil:
+		c.loadParts(rows, c.present(sel))
 	case c.need == connector.NeedNow:
 		c.convert(c.present(sel))
 	case c.kinds&scan.Value&^c.safe != 0 || c.safeLength != anyLength:
@@ -138,9 +143,7 @@ func (c *column) doubtful(rows []int32) []int32 {
 func (c *column) convert(rows []int32) {
 	arena := &c.decoder.Arena
 	if c.field.Type.Kind == vec.JSON {
-		for _, row := range c.having(rows, scan.String) {
-			c.Texts[row], c.Kinds[row] = c.Source(row), scan.Nested
-		}
+		c.restoreQuotes(rows)
 		return
 	}
 	for _, row := range c.having(rows, scan.Escaped) {
@@ -160,6 +163,13 @@ func (c *column) convert(rows []int32) {
 		rows = c.having(rows, scan.Unquoted)
 	}
 	c.parser.Parse(&c.values, c.Texts, rows, arena, c.misfit)
+}
+
+// restoreQuotes makes the text of each string that of a JSON value.
+func (c *column) restoreQuotes(rows []int32) {
+	for _, row := range c.having(rows, scan.String) {
+		c.Texts[row], c.Kinds[row] = c.Source(row), scan.Nested
+	}
 }
 
 func (c *column) having(rows []int32, kinds scan.Kind) []int32 {

@@ -34,7 +34,7 @@ func (d *decoding) NewDecoder(needs []connector.Need) connector.Decoder {
 	for i, field := range d.schema {
 		c := dec.newColumn(field, needs[i])
 		dec.columns = append(dec.columns, c)
-		dec.locate(c, d.paths[i])
+		dec.locate(c, d.paths[i], needs[i])
 		if needs[i] != connector.NeedNever {
 			dec.Cols[i] = &c.values
 		}
@@ -43,7 +43,7 @@ func (d *decoding) NewDecoder(needs []connector.Need) connector.Decoder {
 }
 
 // locate arranges for the cells of c to be filled from path.
-func (d *decoder) locate(c *column, p path) {
+func (d *decoder) locate(c *column, p path, need connector.Need) {
 	if p.query != nil {
 		if d.queries == nil {
 			d.queries = newQueries(d.maxDepth)
@@ -51,11 +51,13 @@ func (d *decoder) locate(c *column, p path) {
 		d.queries.add(c, p.query)
 		return
 	}
-	for i := 0; !d.walkers[i].Add(p.steps, &c.Cells, p.anyCase); i++ {
+	i := 0
+	for ; !d.walkers[i].Add(p.steps, &c.Cells, p.anyCase); i++ {
 		if i == len(d.walkers)-1 {
 			d.walkers = append(d.walkers, scan.NewWalker(d.maxDepth))
 		}
 	}
+	d.enter(d.walkers[i], c, p.steps, need)
 }
 
 func (d *decoder) Decode(data []byte, l connector.Layout, limit int) *connector.Decoded {
@@ -78,9 +80,7 @@ func (d *decoder) Decode(data []byte, l connector.Layout, limit int) *connector.
 
 func (d *decoder) Complete(sel []int32) {
 	for _, c := range d.columns {
-		if c.need == connector.NeedLater {
-			c.convert(c.present(sel))
-		}
+		c.complete(sel)
 	}
 }
 

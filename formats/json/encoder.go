@@ -31,6 +31,8 @@ type step struct {
 	quoted  int    // 1 if the value is put in quotes
 	null    string // what NULL is written as
 	printer *text.Printer
+	nested  text.Appender
+	scratch []byte
 	vec.Vector
 }
 
@@ -49,6 +51,7 @@ const (
 	writesBoolean
 	writesInstant // as the user's mode has it
 	writesJSON
+	writesNested
 	writesOther // whose text needs no escapes
 )
 
@@ -91,6 +94,8 @@ func (e *encoding) choose(s *step) {
 		s.writes = writesBoolean
 	case kind == vec.JSON && e.dynamic && !s.inString:
 		s.writes, quoted = writesJSON, false
+	case kind.IsNested():
+		s.writes, s.nested, quoted = writesNested, text.NewJSONAppender(t, e.specialAppender), false
 	case kind == vec.String || kind == vec.JSON:
 		s.writes = writesString
 	case kind == vec.TimestampTZ && e.instants != "":
@@ -106,6 +111,19 @@ func (e *encoding) choose(s *step) {
 	s.printer = text.NewPrinter(t, style)
 	if !s.inString {
 		s.quoted, s.null = vec.Bit(quoted), "null"
+	}
+}
+
+// specialAppender writes the values inside nested ones whose spelling depends on an option.
+func (e *encoding) specialAppender(t vec.Type) text.Appender {
+	if t.Kind != vec.JSON && t.Kind != vec.TimestampTZ {
+		return nil
+	}
+	steps := []*step{{hole: hole{typ: t}}}
+	e.choose(steps[0])
+	return func(dst []byte, v *vec.Vector, row int32) []byte {
+		steps[0].Vector = *v
+		return e.appendRecord(dst, steps, row, row)
 	}
 }
 
@@ -152,7 +170,7 @@ func bind(steps []*step, columns []*vec.Vector) {
 	}
 }
 
-func (e *encoder) appendRecord(dst []byte, steps []*step, before, after int32) []byte {
+func (e *encoding) appendRecord(dst []byte, steps []*step, before, after int32) []byte {
 	for _, s := range steps {
 		const room = literalSize + 8 // and a short integer
 		if cap(dst)-len(dst) < room {
@@ -198,7 +216,14 @@ func (e *encoder) appendRecord(dst []byte, steps []*step, before, after int32) [
 		case writesInstant:
 			dst = s.quote(appendInstant(s.quote(dst), s.Ints[row], e.instants, s.printer))
 		case writesJSON:
-			dst = appendCompact(dst, s.Strings[row])
+			dst = text.AppendCompact(dst, s.Strings[row])
+		case writesNested:
+			if s.inString {
+				s.scratch = s.nested(s.scratch[:0], &s.Vector, row)
+				dst = appendEscaped(dst, vec.View(s.scratch))
+			} else {
+				dst = s.nested(dst, &s.Vector, row)
+			}
 		default:
 			dst = s.quote(s.printer.Append(s.quote(dst), &s.Vector, row))
 		}
@@ -226,15 +251,3 @@ func appendEscaped(dst []byte, s string) []byte {
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
-
-// appendCompact appends a JSON value without its spaces, which may include line ends.
-func appendCompact(dst []byte, value string) []byte {
-	inString, escaped := false, false
-	for _, c := range vec.ViewBytes(value) {
-		if inString || !isSpace(c) {
-			dst = append(dst, c)
-		}
-		inString, escaped = inString != (c == '"' && !escaped), c == '\\' && !escaped
-	}
-	return dst
-}

@@ -36,14 +36,15 @@ var epochUnits = [...]struct {
 	{time.Nanosecond, "", math.Inf(1)},
 }
 
-func (d *decoding) newParser(t vec.Type) parser {
+// specialParser is [text.Options.Special].
+func (d *decoding) specialParser(t vec.Type) text.ColumnParser {
 	if t.Kind != vec.TimestampTZ || d.instants == "" {
-		return text.NewParser(t, d.spelling)
+		return nil
 	}
 	return d.newInstantParser(t)
 }
 
-func (d *decoding) newInstantParser(t vec.Type) parser {
+func (d *decoding) newInstantParser(t vec.Type) text.ColumnParser {
 	p := &instantParser{mode: d.instants, text: text.NewParser(t, d.spelling)}
 	p.needsZone = t.Kind == vec.TimestampTZ && d.instants != utcWithoutSuffix && d.spelling.Pattern == nil
 	for i, u := range epochUnits {

@@ -82,7 +82,8 @@ func (q *queries) add(c *column, p *jsonpath.Path) {
 	q.walker.Add([]scan.Step{{Key: strconv.Itoa(len(q.paths))}}, &c.Cells, false)
 	c.source = &q.text
 	q.paths = append(q.paths, p)
-	q.lists = append(q.lists, c.field.Type.Kind == vec.JSON && p.Query().Singular() == nil)
+	kind := c.field.Type.Kind
+	q.lists = append(q.lists, (kind == vec.JSON || kind == vec.Array) && p.Query().Singular() == nil)
 }
 
 func (q *queries) evaluate(d *decoder) {

@@ -45,7 +45,7 @@ func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 
 // escapeFor returns nil for a type whose text is never markup.
 func escapeFor(t vec.Type, escape encode.Escape) encode.Escape {
-	if t.Kind == vec.String || t.Kind == vec.JSON {
+	if t.Kind == vec.String || t.Kind == vec.JSON || t.Kind.IsNested() {
 		return escape
 	}
 	return nil

@@ -104,7 +104,7 @@ func typesOfCount(arg vec.Type) (param, result vec.Type, ok bool) {
 func sameType(arg vec.Type) (param, result vec.Type, ok bool) { return arg, arg, true }
 
 func sameOrderedType(arg vec.Type) (param, result vec.Type, ok bool) {
-	return arg, arg, arg.Kind != vec.JSON
+	return arg, arg, arg.Kind != vec.JSON && !arg.Kind.IsNested()
 }
 
 func onlyBoolean(arg vec.Type) (param, result vec.Type, ok bool) {

@@ -19,6 +19,7 @@ var specialArity = map[string]int{
 }
 
 func (in *scope) call(c *sql.Call) *expr.Expr {
+	c = unquantified(c)
 	name := c.Func.Name
 	if c.Over != nil || c.OrderBy != nil || c.IgnoreNulls {
 		in.problems.Errorf(c.Span, "OVER, and ORDER BY within a call, are not supported")

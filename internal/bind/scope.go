@@ -149,6 +149,8 @@ func (in *scope) name(n *sql.Name) *expr.Expr {
 			e.Index = -1 - e.Index
 		}
 		return e
+	case in.reachesIn(n) || in.outer.reachesIn(n):
+		return in.call(asField(n))
 	case n.Relation.Name != "" && candidates == nil:
 		in.unknownRelation(n.Relation)
 	default:

@@ -117,7 +117,7 @@ func (e *Engine) envFor(s *plan.Stream) connector.Env {
 func (e *Engine) openSource(s *plan.Stream) error {
 	input, err := s.Config.Source.Open(e.reading, connector.SourceConfig{
 		Env: e.envFor(s), Stream: connector.Stream{Name: s.Name, Schema: s.Source.Stored, Options: s.Config.Options},
-		Decoding: s.Config.Decoding, MaxRecord: e.settings.MaxRecord, Resuming: e.resumed.Sources[savedName(s)] != nil,
+		Decoding: s.Config.Decoding, MaxRecord: e.settings.MaxRecord, Loading: isLoaded(s), Resuming: e.resumed.Sources[savedName(s)] != nil,
 	})
 	if err == nil {
 		e.sources = append(e.sources, newSource(s, input, e.resumed.Sources[savedName(s)]))
@@ -159,7 +159,8 @@ func (e *Engine) openPrinter() error {
 		if s.Updating {
 			envelope = connector.Debezium
 		}
-		encoding, err := e.JSON.Encoding(connector.EncodeConfig{Stream: connector.Stream{Name: s.Name, Schema: s.Schema}, Envelope: envelope})
+		stream := connector.Stream{Name: s.Name, Schema: s.Schema, Options: rowOptions}
+		encoding, err := e.JSON.Encoding(connector.EncodeConfig{Stream: stream, Envelope: envelope})
 		if err != nil {
 			return err
 		}

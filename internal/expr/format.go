@@ -4,6 +4,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/eventflux-go/eventflux/internal/scalar"
 	"github.com/eventflux-go/eventflux/vec"
 	"github.com/eventflux-go/eventflux/vec/text"
 )
@@ -39,6 +40,10 @@ func (e *Expr) String() string {
 		return e.Args[0].String()
 	case e.Name == CastName || e.Name == TryCastName:
 		return strings.ToUpper(e.Name) + "(" + e.Args[0].String() + " AS " + e.Type.String() + ")"
+	case e.Name == scalar.Subscript:
+		return e.Args[0].String() + "[" + e.Args[1].String() + "]"
+	case e.Name == scalar.Field:
+		return e.Args[0].String() + "." + e.Args[1].Value.Strings[0]
 	case e.isInfix():
 		return e.joinOperands(" " + e.Name + " ")
 	}
@@ -55,7 +60,8 @@ func Join(exprs []*Expr) string {
 }
 
 func (e *Expr) isInfix() bool {
-	return e.Op == And || e.Op == Or || e.Op == Call && len(e.Args) == 2 && !unicode.IsLetter(rune(e.Name[0]))
+	return e.Op == And || e.Op == Or || e.Op == Call && len(e.Args) == 2 && !unicode.IsLetter(rune(e.Name[0])) &&
+		e.Name != scalar.Subscript && e.Name != scalar.Field
 }
 
 func (e *Expr) joinOperands(operator string) string {

@@ -51,6 +51,13 @@ func pushFilter(n Node, condition *expr.Expr) Node {
 			n.Operands[i] = pushFilter(operand, condition)
 		}
 		return n
+	case *Unnest:
+		// A row without elements never comes to the condition, so it must not fail there.
+		width := len(n.Input.Schema())
+		if condition.Repeatable() && !condition.Fallible() && !uses(func(column int) bool { return column >= width }) {
+			n.Input = pushFilter(n.Input, condition)
+			return n
+		}
 	case *Assign:
 		width := len(n.Input.Schema())
 		if condition.Repeatable() && !uses(func(column int) bool { return column >= width }) {

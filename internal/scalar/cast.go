@@ -53,6 +53,8 @@ func conversion(from, to vec.Type) impl {
 		return fromJSON
 	case t == vec.JSON:
 		return toJSON
+	case alike(from, to):
+		return castParts
 	case f == vec.Boolean && t.IsNumber():
 		return fromBoolean(to)
 	case f.IsNumber() && t == vec.Boolean:
@@ -96,7 +98,7 @@ func printText(b *binding) error {
 				}
 				out[row], previous = c.Arena.Keep(p.Append(c.Arena.Reserve(text.Room), in, row)), row
 			}
-			c.Out.Plain = true
+			c.Out.Plain = !t.Kind.IsNested()
 		}
 	}
 	return nil

@@ -42,6 +42,9 @@ type comparison struct{ equality, swap, negate bool }
 
 func (how comparison) bind(b *binding) error {
 	t, err := b.unify()
+	if !how.equality {
+		err = cmp.Or(err, checkOrdered(t))
+	}
 	if t.Kind != vec.Decimal || t.Precision < vec.MaxDecimalDigits {
 		return cmp.Or(err, b.use(how.run))
 	}
@@ -198,6 +201,6 @@ func extreme(greatest bool) impl {
 			}
 		}
 		plainIfArgs(b)
-		return err
+		return cmp.Or(err, checkOrdered(b.Result))
 	}
 }

@@ -47,9 +47,22 @@ var samples = func() []*vec.Vector {
 		vec.Of[int64](vec.TimestampTZ.Type(), -1, now, first, last),
 		vec.Of[int64](vec.Interval.Type(), 0, 1, -1500, datefmt.Day, 7*datefmt.Hour, math.MaxInt64, math.MinInt64),
 		vec.Of[int64](vec.IntervalMonths.Type(), 0, 1, -13, math.MaxInt32, math.MinInt32),
+		parsed(vec.ArrayOf(vec.Int.Type()), `[]`, `[1]`, `[3,null,1,3]`, `[null]`, "["+strings.Repeat("2,1,", 20)+"9]"),
+		parsed(vec.ArrayOf(vec.String.Type()), `[]`, `["a"]`, `["12","","é\"",null]`),
+		parsed(vec.ArrayOf(vec.ArrayOf(vec.Double.Type())), `[[]]`, `[[2.5,"NaN"],null]`),
+		parsed(vec.MapOf(vec.String.Type(), vec.BigInt.Type()), `{}`, `{"c":1,"a":null}`, `{"12":9007199254740993,"012":1}`),
+		parsed(vec.MapOf(vec.Int.Type(), vec.Boolean.Type()), `{"3":true,"-1":false}`),
+		parsed(vec.RowOf(vec.Schema{{Name: "a", Type: vec.Date.Type()}, {Name: "c", Type: vec.JSON.Type()}}),
+			`{}`, `{"a":"2026-03-01","c":[1]}`),
 		{Type: vec.Null.Type(), Bools: []bool{false}, Nulls: []bool{true}},
 	}
 }()
+
+func parsed(t vec.Type, texts ...string) *vec.Vector {
+	v := vec.New(t, len(texts))
+	text.NewParser(t, text.Options{}).Parse(v, texts, vec.All(len(texts)), new(vec.Arena), func(_ int32, err error) { panic(err) })
+	return v
+}
 
 func isPlain(s string) bool {
 	return !strings.ContainsFunc(s, func(c rune) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' })
@@ -131,8 +144,11 @@ func valid(v *vec.Vector, row int32) bool {
 		return vec.CompareFloats(v.Floats[row], float64(float32(v.Floats[row]))) == 0
 	case kind == vec.Decimal:
 		return decimal.Fits(v.Decimals[row], v.Type.Precision) && v.Type.Scale <= v.Type.Precision
+	case kind.IsNested(): // it has the one encoding that its text leads to
+		return parsed(v.Type, show(v, row)).Strings[0] == v.Strings[row] || strings.Contains(v.Type.String(), "JSON") ||
+			strings.Contains(v.Type.String(), "ROW<>")
 	case kind == vec.JSON:
-		return jsontext.Value(v.Strings[row]).IsValid()
+		return jsontext.Value(v.Strings[row]).IsValid(allowDuplicates)
 	}
 	return v.Type.Kind != vec.String || utf8.ValidString(v.Strings[row])
 }
@@ -170,7 +186,8 @@ func randomTypes(r *rand.Rand, f *Function) (columns []*vec.Vector) {
 	if _, inside, ok := strings.Cut(params, "("); ok {
 		params = inside
 	}
-	params = strings.NewReplacer(")", "", " "+f.Name+" ", " ").Replace(params)
+	params = params[:strings.LastIndex(params, "-> ")]
+	params = strings.NewReplacer(")", "", " "+f.Name+" ", " ", "[n", " n", "[key ", " key ").Replace(params)
 	for {
 		words, ok := form{signature: params}.words(r.IntN(7))
 		if !ok {

@@ -38,7 +38,7 @@ func jsonFunctions() []*Function {
 			form{"s STRING -> BOOLEAN", computes(func(r row) bool {
 				return jsontext.Value(vec.ViewBytes(r.text(0))).IsValid(allowDuplicates)
 			})}),
-		define("to_json", "A value as JSON. Text becomes a JSON string, whereas CAST parses it.",
+		define("to_json, to_jsonb", "A value as JSON. Text becomes a JSON string, whereas CAST parses it.",
 			`to_json('a"b') => "a\"b"`,
 			form{"x ANY -> JSON", toJSON}),
 	}
@@ -182,23 +182,8 @@ func fromJSON(b *binding) error {
 }
 
 func toJSON(b *binding) error {
-	t := b.Params[0]
-	bare := t.Kind.IsNumber() || t.Kind == vec.Boolean || t.Kind == vec.JSON
-	b.New = func() Kernel {
-		p := text.NewPrinter(t, text.ISO)
-		var spelled, quoted []byte
-		return func(c *Call) {
-			in := c.Args[0]
-			for _, row := range c.Sel {
-				spelled = p.Append(spelled[:0], in, row)
-				value := spelled
-				if !bare || t.Kind.Storage() == vec.Floats && notFinite(in.Floats[row]) < 0 {
-					quoted, _ = jsontext.AppendQuote(quoted[:0], spelled) // text is always valid UTF-8
-					value = quoted
-				}
-				c.Out.Strings[row] = c.Arena.Clone(vec.View(value))
-			}
-		}
-	}
-	return nil
+	return fresh(func() Kernel {
+		write := text.NewJSONAppender(b.Params[0], nil)
+		return writingKernel(func(dst []byte, r row) ([]byte, error) { return write(dst, r.Args[0], r.at), nil })
+	})(b)
 }

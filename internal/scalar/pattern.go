@@ -153,15 +153,27 @@ var (
 	})
 )
 
+func missingGroup(re *match.Regexp, group int64) error {
+	if uint64(group) > uint64(re.Groups()) {
+		return fmt.Errorf("there is no group %d; the pattern has %d", group, re.Groups())
+	}
+	return nil
+}
+
+// checkGroup checks the group that the third argument names, if that is known before any row is.
+func checkGroup(b *binding, re *match.Regexp) error {
+	if len(b.args) <= 2 {
+		return nil
+	}
+	group, known := constant[int64](b, 2)
+	b.Fallible = !known
+	return missingGroup(re, group)
+}
+
 // extractGroup gives the group that the third argument names, or else the usual one.
 func extractGroup(b *binding, re *match.Regexp, usual int64) error {
-	groups := uint64(re.Groups())
-	noSuch := func(group int64) error { return fmt.Errorf("there is no group %d; the pattern has %d", group, groups) }
-	if len(b.args) > 2 {
-		group, known := constant[int64](b, 2)
-		if b.Fallible = !known; uint64(group) > groups {
-			return noSuch(group)
-		}
+	if err := checkGroup(b, re); err != nil {
+		return err
 	}
 	return fresh(func() Kernel {
 		m := re.NewMatcher()
@@ -169,8 +181,8 @@ func extractGroup(b *binding, re *match.Regexp, usual int64) error {
 			in, out := c.Args[0].Strings, c.Out.Strings
 			for _, at := range c.Sel {
 				group := row{c, at}.intOr(2, usual)
-				if uint64(group) > groups {
-					c.Fail(at, noSuch(group))
+				if err := missingGroup(re, group); err != nil {
+					c.Fail(at, err)
 				} else if found := m.Find(in[at], 1); len(found) == 0 || found[2*group] < 0 {
 					c.Out.SetNull(at)
 				} else {

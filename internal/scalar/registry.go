@@ -17,14 +17,16 @@ var All = sync.OnceValue(func() (all []*Function) {
 			all = append(all, f)
 		}
 	}
-	add(operatorGroup, arithmeticOperators(), comparisonOperators(), textOperators(), patternOperators(), timeOperators())
+	add(operatorGroup, arithmeticOperators(), comparisonOperators(), textOperators(), patternOperators(), timeOperators(),
+		nestedOperators(), jsonOperators())
 	add("Conditions", conditionalFunctions())
 	add("Numbers", numberFunctions(), mathFunctions(), bitFunctions())
 	add("Text", textFunctions(), searchFunctions())
 	add("Patterns", patternFunctions())
 	add("Encodings and hashes", encodingFunctions(), urlFunctions())
 	add("Dates and times", clockFunctions(), timeFunctions(), timeTextFunctions())
-	add("JSON", jsonFunctions())
+	add("Rows, arrays and maps", nestedFunctions(), arrayFunctions(), mapFunctions())
+	add("JSON", jsonFunctions(), jsonShapeFunctions())
 	return all
 })
 

@@ -35,6 +35,9 @@ var typeWords = func() map[string][]vec.Kind {
 	for kind := vec.Boolean; kind <= vec.Interval; kind++ {
 		words[kind.String()] = []vec.Kind{kind}
 	}
+	for kind := vec.Array; kind <= vec.Row; kind++ {
+		words[kind.String()] = []vec.Kind{kind}
+	}
 	words["TIMESTAMP"] = []vec.Kind{vec.Timestamp, vec.TimestampTZ}
 	return words
 }()
@@ -46,7 +49,10 @@ func (f form) parts() (params, result string) {
 
 func (f form) show(name string) string {
 	params, result := f.parts()
-	if left, right, binary := strings.Cut(params, ", "); binary && isSymbol(name) && !strings.Contains(params, "[") {
+	switch left, right, binary := strings.Cut(params, ", "); {
+	case name == Subscript:
+		return fmt.Sprintf("%s[%s] -> %s", left, right, result)
+	case binary && isSymbol(name) && !strings.Contains(params, "["):
 		return fmt.Sprintf("%s %s %s -> %s", left, name, right, result)
 	}
 	return fmt.Sprintf("%s(%s) -> %s", name, params, result)
@@ -111,6 +117,8 @@ func fit(arg Arg, word string, literals bool) (best vec.Type, cost int) {
 			switch {
 			case from == kind:
 				return arg.Type, 0
+			case from == vec.Null && kind.IsNested():
+				price = 2 // so that a bare NULL is text where it could be either
 			case from == vec.Null, from == vec.Int && kind == vec.BigInt, from == vec.Float && kind == vec.Double:
 				price = 1
 			case from.IsInteger() && kind == vec.Decimal:
@@ -162,7 +170,7 @@ func wrongCall(f *Function, forms []form, args []Arg) error {
 	const mostShown = 4
 	var all, near []string
 	for i, form := range forms {
-		call, _, _ := strings.Cut(f.Signatures[i], " -> ")
+		call := f.Signatures[i][:strings.LastIndex(f.Signatures[i], " -> ")]
 		all = append(all, call)
 		words, ok := form.words(len(args))
 		for n, word := range words {

@@ -13,11 +13,15 @@ import (
 )
 
 func textOperators() []*Function {
+	joins := joinsArrays(asText(runs(concatenate)))
 	return []*Function{
-		define("||", "Joins two texts. One of them may be any value, which is cast to text.", "'row ' || 7 => row 7",
-			form{"a STRING, b ANY -> STRING", asText(runs(concatenate))},
-			form{"a ANY, b STRING -> STRING", asText(runs(concatenate))},
-			form{"a BYTES, b BYTES -> BYTES", runs(concatenate)}),
+		define("||", "Joins two texts. One of them may be any value, which is cast to text. "+
+			"With an array it is `array_concat`, `array_append` or `array_prepend`.", "'row ' || 7 => row 7",
+			form{"a STRING, b ANY -> STRING", joins},
+			form{"a ANY, b STRING -> STRING", joins},
+			form{"a BYTES, b BYTES -> BYTES", runs(concatenate)},
+			form{"a ARRAY, b ANY -> ARRAY", joins},
+			form{"a ANY, b ARRAY -> ARRAY", joins}),
 	}
 }
 

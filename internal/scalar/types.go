@@ -10,6 +10,8 @@ func Common(a, b vec.Type) (vec.Type, bool) {
 	switch {
 	case a == b, a.Kind == vec.Null:
 		return b, true
+	case alike(a, b):
+		return commonNested(a, b)
 	case b.Kind == vec.Decimal && a.Kind.Storage() == vec.Floats:
 		return vec.Double.Type(), true
 	case b.Kind == vec.Decimal && a.Kind.IsNumber():
@@ -46,6 +48,9 @@ func Unify(args []Arg) (t vec.Type, ok bool) {
 // Assignable reports whether a value may be written to a declared column without CAST.
 func Assignable(from, to vec.Type) bool {
 	f, t := from.Kind, to.Kind
+	if f.IsNested() {
+		return allParts(from, to, Assignable)
+	}
 	return f == t || f == vec.Null || f.IsNumber() && t.IsNumber() ||
 		t.IsTimestamp() && (f.IsTimestamp() || f.IsInteger() || f == vec.Date) ||
 		f.IsTimestamp() && t == vec.BigInt

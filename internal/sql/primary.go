@@ -166,6 +166,8 @@ func (p *parser) arguments(function *string) []Expr {
 		if p.accept("IN") {
 			return append(args, p.expr())
 		}
+	case "json_object":
+		return slices.Concat(list(p, p.keyAndValue)...)
 	case "trim":
 		return p.trimArguments(function)
 	default:
@@ -188,6 +190,18 @@ func (p *parser) arguments(function *string) []Expr {
 		}
 	}
 	for p.accept(",") {
+		args = append(args, p.expr())
+	}
+	return args
+}
+
+// keyAndValue parses [KEY] key VALUE value, or else one plain argument.
+func (p *parser) keyAndValue() []Expr {
+	if next := p.peek(1); p.at("KEY") && next.kind != symbol && !next.is("VALUE") {
+		p.advance()
+	}
+	args := []Expr{p.expr()}
+	if p.accept("VALUE") {
 		args = append(args, p.expr())
 	}
 	return args

@@ -29,9 +29,70 @@ var typeNames = map[string]vec.Kind{
 var bareDecimal = vec.Type{Kind: vec.Decimal, Precision: vec.MaxDecimalDigits, Scale: 9}
 
 func (p *parser) dataType() vec.Type {
-	if isOneOf(p.token, "ARRAY", "MAP", "ROW") {
-		p.refuse(p.token.span, "the type "+strings.ToUpper(p.token.value))
+	defer func(depth int) { p.depth = depth }(p.depth)
+	var t vec.Type
+	switch {
+	case p.accept("ARRAY"):
+		t = vec.ArrayOf(p.typeParts(1, p.unnamedPart)[0].Type)
+	case p.at("MAP"):
+		t = p.mapType()
+	case p.accept("ROW") || p.accept("STRUCT"):
+		t = p.rowType()
+	default:
+		t = p.simpleType()
 	}
+	for p.accept("ARRAY") || p.accept("[", "]") {
+		p.nest()
+		t = vec.ArrayOf(t)
+	}
+	return t
+}
+
+// typeParts parses a list in angle brackets or parentheses. It must have count items, unless that is 0.
+func (p *parser) typeParts(count int, part func() vec.Field) (parts vec.Schema) {
+	p.nest()
+	defer p.unnest()
+	closer := ")"
+	if !p.accept("(") {
+		p.expect("<")
+		closer = ">"
+	}
+	for {
+		if parts = append(parts, part()); p.at("NOT", "NULL") {
+			p.refuse(p.token.span, "NOT NULL inside an ARRAY, MAP or ROW")
+		}
+		if len(parts) == count || count == 0 && !p.at(",") {
+			p.expect(closer)
+			return parts
+		}
+		p.expect(",")
+	}
+}
+
+func (p *parser) unnamedPart() vec.Field { return vec.Field{Type: p.dataType()} }
+
+func (p *parser) mapType() vec.Type {
+	start := p.advance().span
+	parts := p.typeParts(2, p.unnamedPart)
+	if key := parts[0].Type; key.Kind.IsNested() || key.Kind == vec.JSON {
+		p.fail(p.problems.Errorf(p.since(start), "the keys of a MAP cannot be %v", key))
+	}
+	return vec.MapOf(parts[0].Type, parts[1].Type)
+}
+
+func (p *parser) rowType() vec.Type {
+	seen := map[string]bool{}
+	return vec.RowOf(p.typeParts(0, func() vec.Field {
+		name := p.name("a field name")
+		if seen[strings.ToLower(name.Name)] {
+			p.fail(p.problems.Errorf(name.Span, "this ROW already has a field '%s'", name.Name))
+		}
+		seen[strings.ToLower(name.Name)] = true
+		return vec.Field{Name: name.Name, Type: p.dataType()}
+	}))
+}
+
+func (p *parser) simpleType() vec.Type {
 	kind, known := typeNames[strings.ToUpper(p.token.value)]
 	if p.token.kind != word || !known {
 		p.expected("a type, such as INT or STRING", slices.Sorted(maps.Keys(typeNames))...)

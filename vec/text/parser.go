@@ -1,5 +1,5 @@
 // Package text turns text into values and values into text, for every [vec.Kind]. Formats and CAST
-// share it, so a value is spelled the same everywhere.
+// share it, so a value is spelled the same everywhere. An ARRAY, MAP or ROW is spelled as JSON.
 //
 // The usual spelling of each kind takes a fast path that allocates nothing. Other spellings are read
 // if they can mean only one thing, and otherwise refused with the cause.
@@ -35,10 +35,26 @@ type Options struct {
 	DecimalMark byte
 	// PointsMayGroup says that, with no DecimalMark, 12.000 in an integer is as doubtful as 12,000.
 	PointsMayGroup bool
+	// Lossless refuses a value that its type would change, such as 007 in a number.
+	Lossless bool
 	// ValidUTF8 promises that the texts have been checked.
 	ValidUTF8 bool
 	// Padded promises that eight bytes can be read from the start of every text that is not empty.
 	Padded bool
+	// ValidJSON promises that the texts of a nested type are JSON, and that Padded holds for their parts.
+	ValidJSON bool
+	// Special, if not nil, may replace the parser of a simple type inside a nested one. Else it returns nil.
+	Special func(t vec.Type) ColumnParser
+}
+
+// NewParser returns the special parser for t if there is one, and else the usual one.
+func (o Options) NewParser(t vec.Type) ColumnParser {
+	if o.Special != nil {
+		if p := o.Special(t); p != nil {
+			return p
+		}
+	}
+	return NewParser(t, o)
 }
 
 // Parser reads values of one type. It is not safe for concurrent use.
@@ -49,12 +65,16 @@ type Parser struct {
 	limit   vec.Int128 // above every DECIMAL's magnitude
 	stamps  stampReader
 	scratch []byte
+	kept    []int32
+	shelf   *shelf // of a nested type
 }
 
 // NewParser returns a parser of values of type t.
 func NewParser(t vec.Type, o Options) *Parser {
 	p := &Parser{typ: t, options: o, largest: math.MaxInt64, stamps: newStampReader(t)}
 	switch t.Kind {
+	case vec.Array, vec.Map, vec.Row:
+		p.shelf = newShelf(t, o)
 	case vec.Int:
 		p.largest = math.MaxInt32
 	case vec.Decimal:
@@ -69,6 +89,13 @@ func NewParser(t vec.Type, o Options) *Parser {
 // Parse sets each row of out that sel lists to the value of the same row of in, or calls fail for it.
 // Out must have its size already, and may be the vector that holds in. Its strings are in's or lie in arena.
 func (p *Parser) Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error)) {
+	if p.shelf != nil {
+		p.parseNested(out, in, sel, arena, fail)
+		return
+	}
+	if p.options.Lossless && p.typ.Kind.IsNumber() {
+		sel = p.refuseCodes(in, sel, fail)
+	}
 	// Each loop runs until it meets a text that it leaves to a slower one.
 	for len(sel) > 0 {
 		n, retry := p.parseWide(out, in, sel)

@@ -30,6 +30,7 @@ type Printer struct {
 	typ     vec.Type
 	between byte // the date and the time
 	zone    int  // 1 if a Z follows
+	nested  Appender
 
 	minute      int64  // the last one written
 	date, clock uint64 // its text: "2026-03-" and "01T23:40"
@@ -38,7 +39,9 @@ type Printer struct {
 // NewPrinter returns a printer of values of type t.
 func NewPrinter(t vec.Type, style Style) *Printer {
 	p := &Printer{typ: t, between: "T "[style], zone: vec.Bit(t.Kind == vec.TimestampTZ)}
-	p.setMinute(0)
+	if p.setMinute(0); t.Kind.IsNested() {
+		p.nested = NewJSONAppender(t, nil)
+	}
 	return p
 }
 
@@ -69,6 +72,8 @@ func (p *Printer) Append(dst []byte, v *vec.Vector, row int32) []byte {
 		return appendInterval(dst, v.Ints[row])
 	case vec.IntervalMonths:
 		return appendMonths(dst, v.Ints[row])
+	case vec.Array, vec.Map, vec.Row:
+		return p.nested(dst, v, row)
 	}
 	return dst
 }

@@ -32,12 +32,20 @@ func NewResult(schema vec.Schema, needs []connector.Need, spelling text.Options)
 	for i, field := range schema {
 		c := &Column{Field: field, Need: needs[i], result: r, parser: text.NewParser(field.Type, spelling)}
 		c.Values.Type = field.Type
-		c.misfit = func(row int32, cause error) { r.Reject(row, false, fmt.Errorf("column '%s': %w", field.Name, cause)) }
+		c.misfit = func(row int32, cause error) { r.Reject(row, false, Misfit(field.Name, cause)) }
 		if r.Columns = append(r.Columns, c); needs[i] != connector.NeedNever {
 			r.Cols[i] = &c.Values
 		}
 	}
 	return r
+}
+
+// Misfit names the column, and the place inside it, whose value does not fit.
+func Misfit(column string, cause error) error {
+	if inside, ok := errors.AsType[*text.PathError](cause); ok {
+		column, cause = column+inside.Path, inside.Cause
+	}
+	return fmt.Errorf("column '%s': %w", column, cause)
 }
 
 // Begin starts a batch of at most limit rows.
@@ -120,4 +128,11 @@ func (c *Column) Convert(sel []int32) {
 		sel = c.present
 	}
 	c.parser.Parse(&c.Values, c.Texts, sel, &c.result.Arena, c.misfit)
+	if c.NotNull && c.Values.HasNulls() { // the JSON text of a nested value may be null
+		for _, row := range sel {
+			if c.Values.Nulls[row] {
+				c.misfit(row, errNoValue)
+			}
+		}
+	}
 }

@@ -28,6 +28,8 @@ const (
 	Any           = ^Missing
 	Value         = Any &^ Null
 	Unquoted      = Value &^ String
+
+	entered = Nested | Word // which no value that is read whole has
 )
 
 // maxWholeDigits is the most digits that always fit 64 bits.
@@ -76,6 +78,9 @@ func (c *Cells) where(dst, rows []int32, kinds Kind, want bool) []int32 {
 	}
 	return dst[:n]
 }
+
+// Entered reports whether a row has an object whose members were read in place of its text.
+func (c *Cells) Entered(row int32) bool { return c.Kinds[row] == entered }
 
 // Source returns a row's value as it was written, with the quotes of a string.
 func (c *Cells) Source(row int32) string {

@@ -68,11 +68,13 @@ func (e *edge) outweigh(other *edge) {
 	}
 }
 
-func (r *route) visit(rows []cursor) {
-	for n := r.to; n != r.via.parent && n.parent != nil; n = n.parent {
-		if n.onPath {
-			n.visit(rows)
-		}
+// visit notes that rows have reached n, and before it each of its ancestors that the route begins.
+func (r *route) visit(n *node, rows []cursor) {
+	if n == r.via.parent || n.parent == nil {
+		return
+	}
+	if r.visit(n.parent, rows); n.onPath {
+		n.visit(rows)
 	}
 }
 
@@ -85,7 +87,7 @@ func (w *Walker) follow(e *edge, rows []cursor) []cursor {
 	case e.to == nil:
 		return rows[w.finish(e, hits):]
 	}
-	e.visit(hits)
+	e.visit(e.to, hits)
 	to, had := e.to, len(e.to.waiting)
 	to.waiting = slices.Grow(to.waiting, len(hits))
 	n := w.read(e, hits, to.waiting[had:had+len(hits)])

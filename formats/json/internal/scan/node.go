@@ -12,7 +12,7 @@ import (
 // Step is one step of a path: into an object by key, or into an array by index.
 type Step struct {
 	Key   string
-	Index int // counts only if Array is set
+	Index int // counts only if Array is set; if negative, it is every element
 	Array bool
 }
 
@@ -64,10 +64,6 @@ func (w *Walker) Add(path []Step, cells *Cells, anyCase bool) bool {
 		if n.cells != &w.unwanted || n.opener != 0 && n.opener != step.opener() {
 			return false
 		}
-		if n.opener == 0 {
-			w.open(n, step.opener())
-			n.onPath, w.containers = true, append(w.containers, n)
-		}
 		n = w.descend(n, step)
 	}
 	if n.cells != &w.unwanted || n.opener != 0 {
@@ -75,12 +71,28 @@ func (w *Walker) Add(path []Step, cells *Cells, anyCase bool) bool {
 	}
 	n.cells, w.wanted = cells, append(w.wanted, cells)
 	if anyCase {
-		if n.parent.folded == nil {
-			n.parent.folded = map[string]*node{}
-		}
-		n.parent.folded[string(fold(nil, path[len(path)-1].Key))] = n
+		n.matchAnyCase(path[len(path)-1].Key)
 	}
 	return true
+}
+
+// AddInside makes the walker fill cells from a member, in any letter case, of the object at a path that
+// has been added. The cells of that path then mostly lack the object's text; see [Cells.Entered].
+func (w *Walker) AddInside(path []Step, key string, cells *Cells) {
+	n := w.root
+	for _, step := range path {
+		n = w.descend(n, step)
+	}
+	n = w.descend(n, Step{Key: key})
+	n.cells, w.wanted = cells, append(w.wanted, cells)
+	n.matchAnyCase(key)
+}
+
+func (n *node) matchAnyCase(key string) {
+	if n.parent.folded == nil {
+		n.parent.folded = map[string]*node{}
+	}
+	n.parent.folded[string(fold(nil, key))] = n
 }
 
 func (w *Walker) child(parent *node) *node {
@@ -137,11 +149,18 @@ func (n *node) each(f func(*node)) {
 }
 
 func (w *Walker) descend(n *node, step Step) *node {
+	if n.opener == 0 {
+		w.open(n, step.opener())
+		n.onPath, w.containers = true, append(w.containers, n)
+	}
 	if !step.Array {
 		if n.members[step.Key] == nil {
 			n.members[step.Key] = w.child(n)
 		}
 		return n.members[step.Key]
+	}
+	if step.Index < 0 {
+		return n.other
 	}
 	for len(n.elements) <= step.Index {
 		n.elements = append(n.elements, w.child(n))
@@ -210,6 +229,6 @@ func (n *node) visit(rows []cursor) {
 		if n.visited[c.row] {
 			n.each(func(n *node) { n.cells.Kinds[c.row] = Missing })
 		}
-		n.visited[c.row] = true
+		n.visited[c.row], n.cells.Kinds[c.row] = true, entered
 	}
 }

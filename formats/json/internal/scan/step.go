@@ -20,7 +20,7 @@ func (w *Walker) step(n *node, row []cursor) *edge {
 		w.broken = append(w.broken, c.row)
 		return nil
 	}
-	way.visit(row)
+	way.visit(way.to, row)
 	quote := vec.Bit(kind&String != 0)
 	w.arrive(way.to, c.row, kind, pos+quote, stop-quote, stop)
 
@@ -78,6 +78,9 @@ func (w *Walker) enter(n *node, index, pos, end int) (int, *node) {
 	case kind == Escaped:
 		w.keys.Reset()
 		key, _ = w.text.Unescape(key, &w.keys)
+	}
+	if w.Closed && n.onPath && n.members[key] == nil {
+		return broken, nil
 	}
 	return pos, w.member(n, key)
 }

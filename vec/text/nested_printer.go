@@ -1,0 +1,107 @@
+package text
+
+import (
+	"math"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Appender appends the text of a row of v, which is not NULL.
+type Appender func(dst []byte, v *vec.Vector, row int32) []byte
+
+// NewJSONAppender returns what writes values of type t as JSON, on one line. It is not safe for concurrent
+// use. If special is not nil it is asked first, for t and each type inside it, and may answer nil.
+func NewJSONAppender(t vec.Type, special func(vec.Type) Appender) Appender {
+	if special != nil {
+		if chosen := special(t); chosen != nil {
+			return chosen
+		}
+	}
+	if t.Kind.IsNested() {
+		write := newListWriter(t, special)
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return write(dst, vec.List(v.Strings[row])) }
+	}
+	switch p := NewPrinter(t, ISO); {
+	case t.Kind == vec.String:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return appendQuoted(dst, v.Strings[row]) }
+	case t.Kind == vec.JSON:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendCompact(dst, v.Strings[row]) }
+	case t.Kind.Storage() == vec.Floats:
+		return func(dst []byte, v *vec.Vector, row int32) []byte {
+			if math.Abs(v.Floats[row]) <= math.MaxFloat64 {
+				return p.Append(dst, v, row)
+			}
+			return p.appendInQuotes(dst, v, row)
+		}
+	case t.Kind.IsNumber() || t.Kind == vec.Boolean:
+		return p.Append
+	default:
+		return p.appendInQuotes
+	}
+}
+
+// appendInQuotes is for values whose text needs no escapes.
+func (p *Printer) appendInQuotes(dst []byte, v *vec.Vector, row int32) []byte {
+	return append(p.Append(append(dst, '"'), v, row), '"')
+}
+
+func appendQuoted(dst []byte, s string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, s) // its only error is for bytes that it has replaced
+	return dst
+}
+
+// itemWriter writes the items at one place in a nested type.
+type itemWriter struct {
+	label   []byte // of a field
+	value   *vec.Vector
+	spelled Appender
+}
+
+func (w *itemWriter) append(dst []byte, it vec.Item) []byte {
+	if it.Null {
+		return append(dst, "null"...)
+	}
+	w.value.SetItem(0, it)
+	return w.spelled(dst, w.value, 0)
+}
+
+func newListWriter(t vec.Type, special func(vec.Type) Appender) func(dst []byte, l vec.List) []byte {
+	var parts []itemWriter
+	for i, part := range t.Parts() {
+		label := append(appendQuoted([]byte{"{,"[min(i, 1)]}, part.Name), ':')
+		parts = append(parts, itemWriter{label, vec.New(part.Type, 1), NewJSONAppender(part.Type, special)})
+	}
+	switch t.Kind {
+	case vec.Array:
+		return func(dst []byte, l vec.List) []byte {
+			dst = append(dst, '[')
+			for i := range l.Len() {
+				dst = parts[0].append(appendComma(dst, i), l.At(i))
+			}
+			return append(dst, ']')
+		}
+	case vec.Map:
+		if t.Key().Kind != vec.String {
+			parts[0].spelled = NewPrinter(t.Key(), ISO).appendInQuotes
+		}
+		return func(dst []byte, l vec.List) []byte {
+			keys, values := l.Entries()
+			dst = append(dst, '{')
+			for i := range keys.Len() {
+				dst = parts[1].append(append(parts[0].append(appendComma(dst, i), keys.At(i)), ':'), values.At(i))
+			}
+			return append(dst, '}')
+		}
+	}
+	return func(dst []byte, l vec.List) []byte {
+		for i := range parts {
+			dst = parts[i].append(append(dst, parts[i].label...), l.At(i))
+		}
+		return append(dst, '}')
+	}
+}
+
+// appendComma appends what goes before item i.
+func appendComma(dst []byte, i int) []byte { return append(dst, ',')[:len(dst)+min(i, 1)] }
