@@ -36,6 +36,8 @@ type SourceConfig struct {
 	// Resuming says that this run goes on from a checkpoint. A partition with no position is then one
 	// that appeared while the app was down, and none of it is history to be skipped.
 	Resuming bool
+	// Loading says that the source fills a table, for which streams wait. See [Partition.CatchesUp].
+	Loading bool
 }
 
 // Input is an opened source.
@@ -56,6 +58,8 @@ type Partition struct {
 	Name string
 	// Live says that a read may wait for records that do not exist yet.
 	Live bool
+	// CatchesUp promises, of a live partition that is loading, one chunk with [Chunk.CaughtUp].
+	CatchesUp bool
 	// Open starts reading after the chunk that had the given position, or at the start if it is nil.
 	// A partition that is not live may be opened again after its reader is closed.
 	Open func(context.Context, Position) (Reader, error)
@@ -101,4 +105,6 @@ type Chunk struct {
 	Position Position
 	// Urgent asks for a checkpoint at once, because a sender waits for these records to be committed.
 	Urgent bool
+	// CaughtUp says that with this chunk, all that existed when the partition was opened has been read.
+	CaughtUp bool
 }

@@ -24,6 +24,7 @@ type follower struct {
 	current  *growing // nil until the file that at means has been found
 	line     int64    // of the next record, if the engine cannot know it
 	skipping fs.FileInfo
+	loading  bool
 }
 
 // followed returns a partition that follows path. With no position it begins with the rolled copies
@@ -34,13 +35,13 @@ func (s *source) followed(path string, history []found, skipped fs.FileInfo) con
 		if err != nil {
 			return nil, about(path, err)
 		}
-		f := &follower{source: s, path: path, at: at, told: at}
+		f := &follower{source: s, path: path, at: at, told: at, loading: s.Loading}
 		if len(position) == 0 {
 			f.history, f.skipping = oldestFirst(history), skipped
 		}
 		return f, nil
 	}
-	return connector.Partition{Name: path, Live: true, Open: open}
+	return connector.Partition{Name: path, Live: true, CatchesUp: s.Loading, Open: open}
 }
 
 func (f *follower) Read(ctx context.Context, chunk *connector.Chunk) error {
@@ -57,8 +58,9 @@ func (f *follower) Read(ctx context.Context, chunk *connector.Chunk) error {
 		case got == nothing && f.skipping != nil && f.current != nil:
 			f.skipping, f.current.limit = nil, noLimit
 			fallthrough
-		case got == nothing && f.at != f.told: // saved, so that a restart finds this file even if it is rolled
-			*chunk = connector.Chunk{Data: chunk.Data[:0], Position: chunk.Position, Origin: f.path, Line: f.line}
+		case got == nothing && (f.at != f.told || f.loading): // saved, so that a restart finds this file even if it is rolled
+			*chunk = connector.Chunk{Data: chunk.Data[:0], Position: chunk.Position, Origin: f.path, Line: f.line, CaughtUp: f.loading}
+			f.loading = false
 		case got == nothing:
 			f.skipping = nil
 			if err := f.pause(ctx); err != nil {

@@ -107,6 +107,7 @@ func (b *binder) declareWatermark(s *stream, w *sql.Watermark) {
 		return
 	}
 	s.EventTime, s.Watermark = index, &plan.Watermark{Delay: b.delay(w)}
+	field.EventTime = true
 	s.requireValue(index) // a row without a time has no place in any window
 }
 

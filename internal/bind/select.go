@@ -122,7 +122,7 @@ func (s *selection) where(r *relation) (_ *relation, rest *expr.Expr, correlated
 			late = append(late, e)
 		}
 	}
-	r = s.buildJoins(r, early)
+	r = s.buildInKeyOrder(r, early)
 	for _, written := range tests {
 		if test, negated := membership(written); r != nil {
 			r = s.keepMembers(s.withWindowRows(r), test, negated)

@@ -18,9 +18,11 @@ import (
 func TestErrorsScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/errors", RequireExplicitExec: true, Setup: startReceiver,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "status": status, "add": add},
+		Cmds: scriptCommands,
 	})
 }
+
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){"await": await, "status": status, "add": add}
 
 // startReceiver serves $RECEIVER. It adds each body to the file "received", except that it refuses one
 // with the text of the file "refuse".

@@ -50,14 +50,16 @@ type Application struct {
 	Fresh              bool
 	Workers            int // 0 means all cores
 	CheckpointInterval time.Duration
-	Memory             int64 // 0 means the default
-	Print              []string
-	VirtualClock       bool
-	Production         bool
-	BufferSize         int
-	MaxRecord          int
-	MaxDepth           int
-	ErrorStoreSize     int64
+	// CheckpointIntervalGiven says that the interval is the user's choice, and so is kept to whatever that costs.
+	CheckpointIntervalGiven bool
+	Memory                  int64 // 0 means the default
+	Print                   []string
+	VirtualClock            bool
+	Production              bool
+	BufferSize              int
+	MaxRecord               int
+	MaxDepth                int
+	ErrorStoreSize          int64
 	// Errors applies to the streams that are not declared.
 	Errors ErrorPolicy
 }

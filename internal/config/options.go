@@ -16,7 +16,8 @@ var (
 	stateDir = option.String("state-dir", "The folder for checkpoints and the error store. By default, `.eventflux/<name>`.")
 	fresh    = option.Bool("fresh", "Discard saved state and start from the beginning.").Default("false")
 	workers  = option.Int("workers", "How many goroutines decode, filter and encode. By default, one for each core.", 1, 4096)
-	interval = option.Duration("checkpoint-interval", "The time between checkpoints.").Default("1s")
+	interval = option.Duration("checkpoint-interval", "The time between checkpoints. The default stretches, up to a minute, while "+
+		"more than 48 MiB of state changes each second.").Default("1s")
 	memory   = option.Size("memory", "The memory that the app may use. By default, half of what the process may.")
 	printed  = option.List("print", "Streams whose rows go to standard output, as JSON lines.")
 	appClock = option.Enum("clock", "The virtual clock moves only by `ADVANCE CLOCK`.", "wall", "virtual").Default("wall")

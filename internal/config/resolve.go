@@ -86,6 +86,7 @@ func (r *resolver) application(defaultName string) Application {
 		BufferSize: bufferSize.Get(v), MaxRecord: int(maxRecord.Get(v)), MaxDepth: maxDepth.Get(v),
 		ErrorStoreSize: storeSize.Get(v),
 	}
+	_, app.CheckpointIntervalGiven = interval.Lookup(v)
 	require := func(holds bool, declared option.Declared, otherwise string) {
 		if e := r.app.entries[declared.Def().Key]; !holds && e != nil {
 			r.problems.Errorf(e.valueAt, "'%s' %s", declared.Def().Key, otherwise)

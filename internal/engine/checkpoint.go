@@ -61,7 +61,7 @@ func (e *Engine) checkpointIfDue(now time.Time) (due time.Time) {
 	if !e.durable || !e.unsaved || e.saving || e.openOversized > 0 || e.inputEnded() {
 		return time.Time{}
 	}
-	if due = e.lastCut.Add(e.settings.CheckpointInterval); due.After(now) && !e.urgent {
+	if due = e.lastCut.Add(e.interval()); due.After(now) && !e.urgent {
 		return due
 	}
 	if e.flush(now); e.halted != nil {
@@ -81,6 +81,17 @@ func (e *Engine) checkpointIfDue(now time.Time) (due time.Time) {
 		}
 	})
 	return time.Time{}
+}
+
+// interval returns the time from the last checkpoint to the next. Unless the user chose it, it stretches while
+// so much state changes that saving it would take more than a few hundredths of the CPU.
+func (e *Engine) interval() time.Duration {
+	const bytesEachSecond, longest = 48 << 20, time.Minute
+	if e.settings.CheckpointIntervalGiven {
+		return e.settings.CheckpointInterval
+	}
+	paced := time.Duration(e.env.Store.Unsaved()) * (time.Second / bytesEachSecond)
+	return max(e.settings.CheckpointInterval, min(paced, longest))
 }
 
 // manifest returns the stepper's part of a checkpoint.

@@ -39,6 +39,8 @@ type Options struct {
 	// Listen, if not nil, is called once the state folder is locked, to start taking calls of [Engine.Purge]
 	// and [Engine.Replay]. Stop is called before the folder is unlocked, and waits for those under way.
 	Listen func(*Engine) (stop func() error, err error)
+	// Once says that no later run will go on from this one, so that it takes no checkpoints.
+	Once bool
 	// BatchRows and ChunkBytes are for tests, which show that no result depends on them. Zero is the default.
 	BatchRows, ChunkBytes int
 }
@@ -103,6 +105,7 @@ func New(app *plan.App, options Options) *Engine {
 	}
 	e := &Engine{app: app, settings: app.Config.App, Options: options}
 	e.changed.L, e.workReady.L = &e.mu, &e.mu
+	e.committers = map[*partition]connector.Committer{}
 	e.stepping = true // Run is the stepper until the sources start
 	return e
 }
@@ -155,11 +158,12 @@ func (e *Engine) Run(ctx context.Context) (outcome Outcome, err error) {
 		return outcome, e.errand()
 	}
 	// Tables are loaded first, so that the first row of the script or of a stream finds what it looks up.
-	e.runSources(slices.DeleteFunc(slices.Clone(e.sources), func(s *source) bool { return !s.stream.IsTable || s.Timed || s.live }))
+	e.loading = true
+	e.runSources(slices.DeleteFunc(slices.Clone(e.sources), func(s *source) bool { return !isLoaded(s.stream) }))
 	if e.halted == nil && e.inputEnded() {
 		e.runScript()
 	}
-	if e.halted == nil && e.scriptDone {
+	if e.loading = false; e.halted == nil && e.scriptDone {
 		e.runSources(e.sources)
 	}
 	return e.finish()

@@ -23,6 +23,8 @@ type failure struct {
 	errstore.Entry
 	stream *plan.Stream
 	seq    int64
+	// oversized says that the record was never looked at, so it is not known to be malformed.
+	oversized bool
 }
 
 // blame says whose failure that of an operator is.
@@ -151,7 +153,7 @@ func (e *Engine) failOversized(p *partition) {
 	if p.oversized == nil {
 		e.Account.RowsIn.Add(1)
 		e.openOversized++
-		p.oversized = &failure{stream: s, seq: e.nextSeq(), Entry: errstore.Entry{
+		p.oversized = &failure{stream: s, seq: e.nextSeq(), oversized: true, Entry: errstore.Entry{
 			Kind: errstore.ParseError, Cause: e.tooLong(), Origin: c.Origin, Line: max(p.Line, 1),
 			Form: errstore.Record, Preamble: c.Preamble, Bytes: data, More: c.More,
 		}}

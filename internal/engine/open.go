@@ -137,8 +137,10 @@ func (e *Engine) openSink(s *plan.Stream) (err error) {
 	if saved := e.resumed.Sinks[savedName(s)]; saved.Extension == sink.Name {
 		settings.Resume = saved.Position
 	}
+	// A sink that is pointed elsewhere midway must not replace what this very run wrote there before.
+	moved := e.resumed.Number > 0 && e.resumed.Outline.Sinks[savedName(s)].Files != e.outline.Sinks[savedName(s)].Files
 	for _, earlier := range e.earlier {
-		if earlier.Extension == sink.Name {
+		if earlier.Extension == sink.Name && !moved {
 			settings.Earlier = append(settings.Earlier, earlier.Position)
 		}
 	}
@@ -155,11 +157,10 @@ func (e *Engine) openPrinter() error {
 		if !s.Printed {
 			continue
 		}
-		envelope := connector.Plain
+		envelope, stream := connector.Plain, connector.Stream{Name: s.Name, Schema: s.Schema, Options: rowOptions}
 		if s.Updating {
-			envelope = connector.Debezium
+			envelope, stream.Options = connector.Debezium, nil
 		}
-		stream := connector.Stream{Name: s.Name, Schema: s.Schema, Options: rowOptions}
 		encoding, err := e.JSON.Encoding(connector.EncodeConfig{Stream: stream, Envelope: envelope})
 		if err != nil {
 			return err

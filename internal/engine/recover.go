@@ -51,6 +51,9 @@ var errCutShort = errors.New("the last run read standard input and was cut short
 // savesState reports whether state is of use to a later run. What has come through a pipe cannot be read
 // again, so then it is only if the user says so.
 func (e *Engine) savesState() bool {
+	if e.Once {
+		return false
+	}
 	return e.settings.StateDirGiven || !slices.ContainsFunc(e.app.Streams, func(s *plan.Stream) bool {
 		return s.Source != nil && s.Config.Source.Name == "stdin"
 	})

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/connector"
@@ -31,7 +31,7 @@ type replay struct {
 	old    *errstore.View
 	routes map[routeName]*route
 
-	round    []replayed // by sequence number
+	round    []replayed // with consecutive sequence numbers
 	held     int        // the bytes of those
 	gathered *route     // the one that has rows waiting
 	failures []*failure
@@ -188,13 +188,10 @@ func (r *replay) push() {
 
 // entryAt returns the entry of this round that has a sequence number, or nil.
 func (r *replay) entryAt(seq int64) *replayed {
-	if r == nil {
+	if r == nil || len(r.round) == 0 || seq < r.round[0].seq || seq > r.round[len(r.round)-1].seq {
 		return nil
 	}
-	if i, found := slices.BinarySearchFunc(r.round, seq, func(x replayed, seq int64) int { return cmp.Compare(x.seq, seq) }); found {
-		return &r.round[i]
-	}
-	return nil
+	return &r.round[seq-r.round[0].seq]
 }
 
 // fail takes a failure in place of its stream's strategy: what was kept is never dropped by a replay.
@@ -218,39 +215,42 @@ func (r *replay) endRound() error {
 	}
 	slices.SortStableFunc(r.failures, bySeq)
 	store, failures, err := e.folder.Errors, r.failures, context.Cause(e.work)
-	put := func(entry errstore.Entry) { err = cmp.Or(err, store.Put(entry)) }
-	for _, x := range r.round {
+	put := func(entry *errstore.Entry) {
+		if err == nil {
+			err = store.Put(*entry)
+		}
+	}
+	// What is no entry's failure is that of a sink, or an operator, on what was made of them.
+	putOthers := func(before int64) {
+		for ; len(failures) > 0 && failures[0].seq < before; failures = failures[1:] {
+			x := &failures[0].Entry
+			x.ID, x.Run, r.Refused = 0, store.Run, r.Refused+1
+			e.mask(x)
+			put(x)
+		}
+	}
+	for i := range r.round {
+		x := &r.round[i]
+		putOthers(x.seq)
 		if !x.tried {
-			put(x.Entry)
+			put(&x.Entry)
 			continue
 		}
 		id := x.ID // which goes to the first, if it fails in several queries
-		for _, again := range r.failuresAt(x.seq) {
+		for _, again := range failures {
+			if again.seq != x.seq {
+				break
+			}
+			failures = failures[1:]
 			again.ID, again.Run, again.Attempts, id = id, x.Run, x.Attempts+again.Attempts, 0
 			e.mask(&again.Entry)
-			put(again.Entry)
+			put(&again.Entry)
 		}
 		r.Passed, r.Failed = r.Passed+int64(vec.Bit(id != 0)), r.Failed+int64(vec.Bit(id == 0))
 	}
-	for _, x := range failures {
-		if r.entryAt(x.seq) == nil { // a sink or an operator failed on what was made of them
-			x.ID, x.Run = 0, store.Run
-			e.mask(&x.Entry)
-			put(x.Entry)
-			r.Refused++
-		}
-	}
+	putOthers(math.MaxInt64)
 	r.round, r.failures, r.held = r.round[:0], r.failures[:0], 0
 	return err
-}
-
-func (r *replay) failuresAt(seq int64) []*failure {
-	from, _ := slices.BinarySearchFunc(r.failures, &failure{seq: seq}, bySeq)
-	to := from
-	for to < len(r.failures) && r.failures[to].seq == seq {
-		to++
-	}
-	return r.failures[from:to]
 }
 
 // resend gives each sink the records of this round that it once refused, and waits for its verdict.

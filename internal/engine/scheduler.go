@@ -119,11 +119,11 @@ func (e *Engine) runSources(sources []*source) {
 	e.announce()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.committers = map[*partition]connector.Committer{}
 	for _, s := range sources {
-		if !s.live {
+		if !s.live || s.started {
 			continue
 		}
+		s.started = true
 		for _, p := range s.partitions {
 			e.startLive(p)
 		}

@@ -15,13 +15,14 @@ import (
 // source is an opened source stream.
 type source struct {
 	*plan.Source
-	stream *plan.Stream
-	input  *connector.Input
-	live   bool
-	root   *vertex
-	exits  []exit
-	frames pool[frame]
-	chunks pool[chunk]
+	stream  *plan.Stream
+	input   *connector.Input
+	live    bool
+	started bool // its live partitions have their goroutines
+	root    *vertex
+	exits   []exit
+	frames  pool[frame]
+	chunks  pool[chunk]
 
 	// The stepper's part.
 	partitions  []*partition
@@ -85,6 +86,14 @@ func (s *source) add(part connector.Partition) *partition {
 }
 
 func (s *source) ended() bool { return len(s.unfinished) == 0 && !s.discovering }
+
+// isLoaded reports whether a stream's source is read before all others, as far as it goes for now.
+func isLoaded(s *plan.Stream) bool { return s.IsTable && !s.Source.Timed }
+
+// isBehind reports whether some of what a table's source held at the start has yet to be read.
+func (s *source) isBehind() bool {
+	return slices.ContainsFunc(s.unfinished, func(p *partition) bool { return !p.Live || p.CatchesUp })
+}
 
 // combined returns the source's watermark: the least of its partitions' that are not idle. It never goes
 // back, and waits while all are idle.

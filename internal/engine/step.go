@@ -15,9 +15,10 @@ import (
 
 // stepper is what belongs to whichever goroutine is stepping.
 type stepper struct {
-	graph graph
-	env   operator.Env
-	seq   int64 // the next sequence number
+	graph   graph
+	loading bool // only the sources of tables are being read
+	env     operator.Env
+	seq     int64 // the next sequence number
 	// time is the clock that queries see. Housekeeping always goes by Options.Clock.
 	time    clock.Clock
 	virtual *clock.Manual
@@ -110,9 +111,9 @@ func (e *Engine) flush(now time.Time) {
 	e.endRound(true)
 }
 
-// inputEnded reports whether the sources that are being read have ended.
+// inputEnded reports whether the sources that are being read have ended, or the tables have loaded.
 func (e *Engine) inputEnded() bool {
-	return !slices.ContainsFunc(e.active, func(s *source) bool { return !s.ended() })
+	return !slices.ContainsFunc(e.active, func(s *source) bool { return !s.ended() && (!e.loading || s.isBehind()) })
 }
 
 func (e *Engine) deadline() int64 {

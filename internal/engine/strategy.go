@@ -43,7 +43,7 @@ func (e *Engine) fail(x *failure) {
 	}
 
 	letters := e.graph.deadLetters[s.DeadLetters]
-	ignored := x.Kind == errstore.ParseError && s.Config != nil && s.Config.IgnoreParseErrors
+	ignored := x.Kind == errstore.ParseError && !x.oversized && s.Config != nil && s.Config.IgnoreParseErrors
 	toLetters := letters != nil && (ignored || policy.Strategy == config.DLQ || policy.Strategy == config.Retry)
 	if x.Kind == errstore.SinkError && s.TakesFails {
 		policy.Strategy, policy.LogLevel = config.Keep, slog.LevelError

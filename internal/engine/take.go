@@ -73,7 +73,7 @@ func (e *Engine) nextBounded() (next *partition, until int64) {
 // reports whether that was all there is for now.
 func (e *Engine) takeLive(p *partition, now time.Time) (quiet bool) {
 	e.pull(p)
-	e.urgent = e.urgent || p.chunk.Urgent
+	e.urgent, p.CatchesUp = e.urgent || p.chunk.Urgent, p.CatchesUp && !p.chunk.CaughtUp
 	if len(p.chunk.Data) > 0 {
 		p.lastHeard, p.idle = now, false
 		heap.Fix(&p.source.unfinished, p.heapIndex)

@@ -109,7 +109,7 @@ func (s Settings) Run(ctx context.Context, disk vfs.FS) (engine.Outcome, error) 
 		settings.Memory = 1
 	}
 	if s.EachStep {
-		settings.CheckpointInterval = 0
+		settings.CheckpointInterval, settings.CheckpointIntervalGiven = 0, true
 	}
 	env := connector.Env{FS: disk, Clock: clock.Wall{}, Log: slog.New(slog.DiscardHandler), Stdout: io.Discard}
 	return a.Engine(engine.Options{Env: env, BatchRows: s.BatchRows, ChunkBytes: s.ChunkBytes}).Run(ctx)

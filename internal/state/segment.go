@@ -37,7 +37,7 @@ type pageInfo struct {
 	slot    uint32 // its place in the page file
 	sum     uint32 // of what that slot holds
 	dirty   bool   // data is newer than the slot
-	frozen  bool   // a snapshot is reading data, so a writer must copy it
+	frozen  bool   // a snapshot has data, so a writer must copy it unless it has been saved
 	private bool   // no checkpoint refers to the slot, so it may be overwritten
 }
 
@@ -63,6 +63,7 @@ func (s *segment) grow() uint32 {
 	data := s.store.memory.allocate()
 	clear(data[:])
 	s.add(pageInfo{data: data, dirty: true})
+	s.store.dirty++
 	return uint32(len(s.info) - 1)
 }
 
@@ -106,16 +107,19 @@ func (s *segment) readFault(n uint32) *page {
 func (s *segment) writeFault(n uint32) *page {
 	s.readFault(n)
 	info := &s.info[n]
-	if info.frozen {
+	if snap := s.store.saving; info.frozen && info.slot >= snap.savedBelow.Load() {
 		own := s.store.memory.allocate()
 		*own = *info.data
-		info.data, info.frozen = own, false
+		info.data, snap.copied = own, append(snap.copied, info.data)
 	}
 	if info.slot != noSlot && !info.private {
 		s.store.file.retire(info.slot)
 		info.slot = noSlot
 	}
-	info.dirty = true
+	if !info.dirty {
+		s.store.dirty++
+	}
+	info.dirty, info.frozen = true, false
 	s.readable[n], s.writable[n] = info.data, info.data
 	return info.data
 }

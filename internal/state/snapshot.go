@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 
 	"github.com/eventflux-go/eventflux/vfs"
 )
@@ -61,6 +62,9 @@ type Snapshot struct {
 	file    vfs.File
 	changed []frozenPage
 	retired []uint32
+	// savedBelow is a slot, below which Save has no more use for the changed pages.
+	savedBelow atomic.Uint32
+	copied     []*page // those that the store has replaced
 }
 
 type frozenPage struct {
@@ -79,8 +83,8 @@ func (s *Store) Freeze() (*Snapshot, error) {
 			s.file.retire(at.Slot)
 		}
 	}
-	snap := &Snapshot{retired: s.file.retired}
-	s.file.retired = nil
+	snap := &Snapshot{retired: s.file.retired, changed: make([]frozenPage, 0, s.dirty)}
+	s.file.retired, s.dirty, s.saving = nil, 0, snap
 	for _, seg := range s.segments {
 		if len(seg.info) > 0 || seg.numbers != (Numbers{}) {
 			snap.add(seg)
@@ -113,9 +117,6 @@ func (snap *Snapshot) add(seg *segment) {
 	snap.Image = append(snap.Image, SegmentImage{seg.name.scope, seg.name.name, seg.numbers, pages})
 }
 
-// Changed returns the number of bytes that Save has to write.
-func (snap *Snapshot) Changed() int64 { return int64(len(snap.changed)) * PageSize }
-
 // Save makes the snapshot's pages durable. It may run while the store is in use.
 func (snap *Snapshot) Save() error {
 	if snap.file == nil {
@@ -135,6 +136,7 @@ func (snap *Snapshot) Save() error {
 			return err
 		}
 		run = run[:0]
+		snap.savedBelow.Store(next)
 	}
 	return snap.file.Sync()
 }
@@ -142,11 +144,13 @@ func (snap *Snapshot) Save() error {
 // Release ends a snapshot whose image has durably replaced the one before.
 func (s *Store) Release(snap *Snapshot) error {
 	for _, p := range snap.changed {
-		if info := &p.segment.info[p.number]; info.data == p.data {
+		if info := &p.segment.info[p.number]; info.frozen {
 			info.sum, info.frozen = p.image.Sum, false
-		} else {
-			s.memory.free(p.data)
 		}
 	}
+	for _, p := range snap.copied {
+		s.memory.free(p)
+	}
+	s.saving = nil
 	return s.file.release(snap.retired)
 }

@@ -115,6 +115,7 @@ func TestMapThroughSpillsAndRestarts(t *testing.T) {
 			}
 			steps()
 			must(t, snap.Save())
+			steps()
 			must(t, store.Release(snap))
 			if steps(); dice.IntN(3) > 0 {
 				continue
@@ -138,10 +139,11 @@ func TestOnlyChangedPagesAreSavedAndTheFileIsReused(t *testing.T) {
 	words.Set(100*pageWords-1, 1)
 	for round := range 200 {
 		words.Set(round%100*pageWords, uint64(round))
+		unsaved := store.Unsaved()
 		snap, err := store.Freeze()
 		must(t, cmp.Or(err, snap.Save(), store.Release(snap)))
-		if round > 0 && snap.Changed() != PageSize {
-			t.Fatalf("one word changed, and %d bytes were saved", snap.Changed())
+		if round > 0 && (unsaved != PageSize || len(snap.changed) != 1) {
+			t.Fatalf("one word changed; %d bytes were unsaved, and %d pages were saved", unsaved, len(snap.changed))
 		}
 	}
 	if info, _ := disk.Stat("pages"); info.Size() > 102*PageSize {

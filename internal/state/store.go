@@ -19,6 +19,8 @@ type Store struct {
 	memory   pageMemory
 	file     pageFile
 	limit    int // most pages in memory between batches
+	dirty    int // pages
+	saving   *Snapshot
 	hand     struct{ segment, page int }
 }
 
@@ -77,6 +79,9 @@ func (s Scope) Numbers(name string) *Numbers { return &s.segment(name).numbers }
 // Resident returns the bytes of state that are in memory.
 func (s *Store) Resident() int64 { return int64(s.memory.used) * PageSize }
 
+// Unsaved returns the bytes that a snapshot would have to write.
+func (s *Store) Unsaved() int64 { return int64(s.dirty) * PageSize }
+
 // Trim spills pages until the store is within its memory. It ends the life of every [Record].
 func (s *Store) Trim() {
 	if s.memory.used > s.limit {
@@ -113,6 +118,7 @@ func (s *Store) evict(info *pageInfo) {
 			info.slot, info.private = s.file.allocate(), true
 		}
 		info.sum, info.dirty = info.data.checksum(), false
+		s.dirty--
 		if err := s.file.write(info.slot, info.data.bytes()); err != nil {
 			faultf("cannot spill state to disk: %w", err)
 		}

@@ -66,7 +66,11 @@ func variables(schema vec.Schema) []Variable {
 	}
 	instant := vec.Type{Kind: vec.TimestampTZ, Precision: 3}
 	eventTime := Variable{"_eventTime", instant, null}
-	if i := slices.IndexFunc(schema, func(f vec.Field) bool { return f.Type.Kind.IsTimestamp() }); i >= 0 {
+	i := slices.IndexFunc(schema, func(f vec.Field) bool { return f.EventTime })
+	if i < 0 {
+		i = slices.IndexFunc(schema, func(f vec.Field) bool { return f.Type.Kind.IsTimestamp() })
+	}
+	if i >= 0 {
 		eventTime.Type, eventTime.column = schema[i].Type, i
 	}
 	return append(known, Variable{"_timestamp", instant, now}, eventTime,
