@@ -11,11 +11,17 @@ type accumulator interface {
 	width() int
 	// add takes the selected rows into their groups, or out of them if in.weight is -1.
 	add(in *input, sel []int32)
-	// merge adds src's rows to dst, and leaves src as it is. Accumulators that retract are never merged.
+	// merge adds src's rows to dst, and leaves src as it is. One that retracts need not merge.
 	merge(dst, src state.Record)
 	result(out *output, sel []int32)
 	// free releases what a record holds elsewhere.
 	free(record state.Record)
+}
+
+// collection is an accumulator that can also lose the rows of another group, if it was built to retract.
+type collection interface {
+	// pour is merge for a weight of 1, and undoes it for -1.
+	pour(dst, src state.Record, weight int64)
 }
 
 // guarded is an accumulator that refuses a row which would take it out of range.

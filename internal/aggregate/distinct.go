@@ -126,13 +126,17 @@ func (d *distinctValues) mark(call int, sel []int32) {
 func (d *distinctValues) count(call int, sel []int32, weight int64) {
 	d.changed = d.changed[:0]
 	for _, row := range sel {
-		entry := d.entries.Records[row]
-		before := entry[entryCounts+call]
-		entry[entryCounts+call] += uint64(weight)
-		if before == 0 || entry[entryCounts+call] == 0 {
-			entry[entryLink] ^= firstCallBit << call
-			d.changed = append(d.changed, row)
-		}
+		d.countRow(call, row, weight)
+	}
+}
+
+func (d *distinctValues) countRow(call int, row int32, copies int64) {
+	entry := d.entries.Records[row]
+	before := entry[entryCounts+call]
+	entry[entryCounts+call] += uint64(copies)
+	if before == 0 || entry[entryCounts+call] == 0 {
+		entry[entryLink] ^= firstCallBit << call
+		d.changed = append(d.changed, row)
 	}
 }
 
@@ -158,8 +162,8 @@ func (d *distinctValues) removeUnused(groups Groups, sel []int32) {
 	}
 }
 
-// merge offers each of src's values to the calls that src gave it to.
-func (d *distinctValues) merge(dstID state.ID, dst, src state.Record) {
+// pour offers each of src's values to the calls that src gave it to, or takes it back.
+func (d *distinctValues) pour(dstID state.ID, dst, src state.Record, weight int64) {
 	const run = 1024
 	c := &d.copied
 	for next := state.ID(src[d.head]); next != state.None; {
@@ -173,15 +177,24 @@ func (d *distinctValues) merge(dstID state.ID, dst, src state.Record) {
 		d.seen.LoadKeys(c.ids, []*vec.Vector{nil, c.values}, all, &c.arena)
 		d.find(c.Groups, c.values, all)
 		for i, call := range d.calls {
-			d.present = d.present[:0]
+			d.present, d.changed = d.present[:0], d.changed[:0]
 			for row, id := range c.ids {
-				if d.seen.Get(id)[entryLink]&(firstCallBit<<i) != 0 {
+				switch entry := d.seen.Get(id); {
+				case entry[entryLink]&(firstCallBit<<i) == 0:
+				case d.retracts:
+					d.countRow(i, int32(row), weight*int64(entry[entryCounts+i]))
+				default:
 					d.present = append(d.present, int32(row))
 				}
 			}
-			d.mark(i, d.present)
-			d.set.in = input{records: c.Records, arg: c.values, weight: 1}
+			if !d.retracts {
+				d.mark(i, d.present)
+			}
+			d.set.in = input{records: c.Records, arg: c.values, weight: weight}
 			call.add(&d.set.in, d.changed)
+		}
+		if weight < 0 {
+			d.removeUnused(c.Groups, all)
 		}
 	}
 }

@@ -3,14 +3,11 @@
 package aggregate
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// Function is an aggregate function of one argument.
+// Function is an aggregate function of one argument. [Use.Lower] brings every call to that form.
 type Function struct {
 	// Name is part of the name of saved state, so it never changes.
 	Name string
@@ -26,8 +23,15 @@ type Function struct {
 	Forever *Function
 
 	seesNulls bool
-	build     func(site) accumulator
+	// collects says that the accumulator is a [collection].
+	collects bool
+	// lower, if set, rewrites a use and returns the function for what is left of it.
+	lower func(*Use) (*Function, error)
+	build func(site) accumulator
 }
+
+// Counts reports whether the result for no rows is 0, and not NULL.
+func (f *Function) Counts() bool { return f == Count || f == approxCount }
 
 // Call is one use of a function. Its columns are those of the batches that a [Set] is given.
 type Call struct {
@@ -53,58 +57,16 @@ type site struct {
 	retracts bool
 }
 
-// The functions that the binder uses by itself.
-var (
-	Count = &Function{Name: "count", Types: typesOfCount, CountsRepeats: true, build: newCount}
-	// Latest is the value in a group's latest row, even if that is NULL.
-	Latest = &Function{Name: "latest", Types: sameType, ByArrival: true, seesNulls: true, build: newLatest}
-)
-
-var (
-	lowest   = &Function{Name: "min", Takes: orderable, Types: sameOrderedType, build: newExtreme(state.Lowest, false)}
-	highest  = &Function{Name: "max", Takes: orderable, Types: sameOrderedType, build: newExtreme(state.Highest, false)}
-	first    = &Function{Name: "first", Types: sameType, ByArrival: true, build: newByArrival(state.Lowest)}
-	last     = &Function{Name: "last", Types: sameType, ByArrival: true, build: newByArrival(state.Highest)}
-	allTrue  = &Function{Name: "and", Takes: "a BOOLEAN", Types: onlyBoolean, build: lowest.build}
-	anyTrue  = &Function{Name: "or", Takes: "a BOOLEAN", Types: onlyBoolean, build: highest.build}
-	stddev   = spreadFunction("stddev", spread{sample: true, root: true})
-	variance = spreadFunction("variance", spread{sample: true})
-)
-
 const orderable = "a value that has an order"
-
-var functions = map[string]*Function{
-	"count": Count,
-	"sum":   {Name: "sum", Takes: "a number or an interval", Types: typesOfSum, CountsRepeats: true, build: newSum(false)},
-	"avg":   {Name: "avg", Takes: "a number or an interval", Types: typesOfAvg, CountsRepeats: true, build: newSum(true)},
-
-	"min": lowest, "max": highest,
-	"minforever": {Name: "minforever", Takes: orderable, Types: sameOrderedType, Forever: lowest, build: newExtreme(state.Lowest, true)},
-	"maxforever": {Name: "maxforever", Takes: orderable, Types: sameOrderedType, Forever: highest, build: newExtreme(state.Highest, true)},
-
-	"first": first, "first_value": first, "any_value": first,
-	"last": last, "last_value": last,
-	"and": allTrue, "bool_and": allTrue, "every": allTrue,
-	"or": anyTrue, "bool_or": anyTrue,
-
-	"stddev": stddev, "stddev_samp": stddev, "stddev_pop": spreadFunction("stddev_pop", spread{root: true}),
-	"variance": variance, "var_samp": variance, "var_pop": spreadFunction("var_pop", spread{}),
-}
-
-// Lookup returns the function with the given lower-case name, or nil.
-func Lookup(name string) *Function { return functions[name] }
-
-// Names returns the names of all functions.
-func Names() []string { return slices.Sorted(maps.Keys(functions)) }
-
-func typesOfCount(arg vec.Type) (param, result vec.Type, ok bool) {
-	return arg, vec.BigInt.Type(), true
-}
 
 func sameType(arg vec.Type) (param, result vec.Type, ok bool) { return arg, arg, true }
 
 func sameOrderedType(arg vec.Type) (param, result vec.Type, ok bool) {
-	return arg, arg, arg.Kind != vec.JSON && !arg.Kind.IsNested()
+	return arg, arg, hasOrder(arg)
+}
+
+func onlyNumbers(arg vec.Type) (param, result vec.Type, ok bool) {
+	return vec.Double.Type(), vec.Double.Type(), isNumber(arg)
 }
 
 func onlyBoolean(arg vec.Type) (param, result vec.Type, ok bool) {

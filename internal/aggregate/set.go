@@ -17,6 +17,11 @@ type Set struct {
 	distinct []*distinctValues
 	width    int
 
+	// The direct calls are summaries, whose words come first, or collections.
+	summaries    []accumulator
+	summaryWidth int
+	collections  []collection
+
 	in       input
 	out      output
 	admitted []int32
@@ -49,16 +54,32 @@ type Rows struct {
 
 // NewSet returns a set. If it retracts, rows can leave their groups, and groups cannot be merged.
 func NewSet(in state.Scope, calls []Call, retracts bool) *Set {
-	s := &Set{}
-	for i, call := range calls {
-		c := &runningCall{call, call.Func.build(site{call, in.In("call" + strconv.Itoa(i)), s.width, retracts})}
-		s.width += c.width()
-		s.calls = append(s.calls, c)
-		if !c.Distinct {
+	return newSet(in, calls, retracts, retracts)
+}
+
+func newSet(in state.Scope, calls []Call, summariesRetract, othersRetract bool) *Set {
+	s := &Set{calls: make([]*runningCall, len(calls))}
+	build := func(i int, retracts bool) accumulator {
+		c := &runningCall{calls[i], calls[i].Func.build(site{calls[i], in.In("call" + strconv.Itoa(i)), s.width, retracts})}
+		if s.calls[i], s.width = c, s.width+c.width(); !c.Distinct {
 			s.direct = append(s.direct, c)
 		}
+		return c.accumulator
 	}
-	s.shareDistinctValues(in, retracts)
+	for i, call := range calls {
+		if !call.Distinct && !call.Func.collects {
+			s.summaries = append(s.summaries, build(i, summariesRetract))
+		}
+	}
+	s.summaryWidth = s.width
+	for i, call := range calls {
+		if call.Distinct {
+			build(i, othersRetract)
+		} else if call.Func.collects {
+			s.collections = append(s.collections, build(i, othersRetract).(collection))
+		}
+	}
+	s.shareDistinctValues(in, othersRetract)
 	return s
 }
 
@@ -134,12 +155,8 @@ func (s *Set) admit(c *runningCall, cols []*vec.Vector, sel []int32) []int32 {
 
 // Merge adds the rows of src to a group, and leaves src as it is.
 func (s *Set) Merge(dstID state.ID, dst, src state.Record) {
-	for _, c := range s.direct {
-		c.merge(dst, src)
-	}
-	for _, d := range s.distinct {
-		d.merge(dstID, dst, src)
-	}
+	s.MergeSummaries(dst, src)
+	s.Pour(dstID, dst, src, 1)
 }
 
 // Results sets the selected rows of one column for each call, from records[row]. A result that does not

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/eventflux-go/eventflux/internal/state"
-	"github.com/eventflux-go/eventflux/vec"
 )
 
 // spread is a variance, or with root a standard deviation.
@@ -12,10 +11,7 @@ type spread struct{ sample, root bool }
 
 func spreadFunction(name string, kind spread) *Function {
 	return &Function{
-		Name: name, Takes: "a number", CountsRepeats: true,
-		Types: func(arg vec.Type) (param, result vec.Type, ok bool) {
-			return vec.Double.Type(), vec.Double.Type(), arg.Kind.IsNumber() || arg.Kind == vec.Null
-		},
+		Name: name, Takes: "a number", Types: onlyNumbers, CountsRepeats: true,
 		build: func(s site) accumulator {
 			if s.retracts {
 				return exactSpread{spread: kind, at: s.at}
@@ -43,6 +39,8 @@ func (s spread) set(out *output, row int32, count, squares float64) {
 // moments is Welford's state, which stays accurate when the values are large and close together.
 type moments struct{ count, mean, squares float64 }
 
+const momentWords = 3
+
 // join is Chan's formula. The conversions forbid fused operations, which would round differently from
 // one processor to the next.
 func (a moments) join(b moments) moments {
@@ -60,7 +58,7 @@ type runningSpread struct {
 	at int
 }
 
-func (runningSpread) width() int { return 3 }
+func (runningSpread) width() int { return momentWords }
 
 func (s runningSpread) load(record state.Record) moments {
 	words := record[s.at:]
@@ -108,9 +106,7 @@ func (s exactSpread) add(in *input, sel []int32) {
 		record[s.at] += uint64(in.weight)
 		values, squares := s.sums(record)
 		values.add(x, in.weight)
-		square, lost := product(x, x)
-		squares.add(square, in.weight)
-		squares.add(lost, in.weight)
+		squares.addProduct(x, x, in.weight)
 	}
 }
 
@@ -118,14 +114,29 @@ func (s exactSpread) result(out *output, sel []int32) {
 	for _, row := range sel {
 		n := float64(out.records[row][s.at])
 		values, squares := s.sums(out.records[row])
-		sum, sumLow := values.split()
-		square, squareLow := squares.split()
-		// n·Σx² - (Σx)² cancels, so it is worked out to twice a float's precision.
-		left, leftLost := product(n, square)
-		right, rightLost := product(sum, sum)
-		lost := math.FMA(n, squareLow, leftLost) - math.FMA(2*sum, sumLow, rightLost)
-		s.set(out, row, n, max(0, left-right+lost)/n)
+		s.set(out, row, n, max(0, centred(n, values, values, squares)))
 	}
+}
+
+// centred returns the sum of products of n pairs' distances from their means. n·Σxy - Σx·Σy cancels, so it is
+// worked out to twice a float's precision.
+func centred(n float64, x, y, xy *exactFloat) float64 {
+	sumX, lowX := x.split()
+	sumY, lowY := sumX, lowX
+	if y != x {
+		sumY, lowY = y.split()
+	}
+	sumXY, lowXY := xy.split()
+	left, leftLost := product(n, sumXY)
+	right, rightLost := product(sumX, sumY)
+	lost := math.FMA(n, lowXY, leftLost) - math.FMA(sumX, lowY, math.FMA(sumY, lowX, rightLost))
+	return (left - right + lost) / n
+}
+
+func (e *exactFloat) addProduct(a, b float64, weight int64) {
+	rounded, lost := product(a, b)
+	e.add(rounded, weight)
+	e.add(lost, weight)
 }
 
 // product returns a·b rounded, and what the rounding lost.

@@ -1,7 +1,9 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/diag"
@@ -34,43 +36,63 @@ type call struct {
 	arg, filter *expr.Expr // either may be nil
 	result      vec.Type
 	span        diag.Span
+	// text is the call before it was lowered, without its filter. One that the binder makes has none.
+	text string
 }
 
 func (c *call) String() string {
-	text := "*"
-	if c.arg != nil {
-		text = c.arg.String()
+	text := c.text
+	if text == "" {
+		text = describeUse(&aggregate.Use{Func: c.function, Args: []*expr.Expr{c.arg}[:vec.Bit(c.arg != nil)]})
 	}
-	if c.distinct {
-		text = "DISTINCT " + text
-	}
-	if text = c.function.Name + "(" + text + ")"; c.filter != nil {
+	if c.filter != nil {
 		text += " FILTER (WHERE " + c.filter.String() + ")"
 	}
 	return text
 }
 
+func describeUse(u *aggregate.Use) string {
+	args := cmp.Or(expr.Join(u.Args), "*")
+	if u.Distinct {
+		args = "DISTINCT " + args
+	}
+	for i, key := range u.OrderBy {
+		args += [...]string{" ORDER BY ", ", "}[min(i, 1)] + key.String()
+	}
+	if u.IgnoreNulls {
+		args += " IGNORE NULLS"
+	}
+	return u.Func.Name + "(" + args + ")"
+}
+
 func (g *grouping) bindCall(f *aggregate.Function, written *sql.Call) *expr.Expr {
 	in := g.scopeWithin(g.input, "another aggregate")
-	c := &call{function: f, distinct: written.Distinct && f.CountsRepeats, result: vec.BigInt.Type(), span: written.Span}
+	c := &call{result: vec.BigInt.Type(), span: written.Span}
 	if written.Filter != nil {
 		if c.filter = in.condition(written.Filter); c.filter == nil {
 			return nil
 		}
 	}
-	if len(written.Args) == 0 && f == aggregate.Count && !c.distinct {
+	use, ok := in.bindUse(f, written)
+	if !ok {
+		return nil
+	}
+	c.text = describeUse(use)
+	if err := use.Lower(); err != nil {
+		g.problems.Errorf(written.Span, "%s %v", written.Func.Name, err)
+		return nil
+	}
+	if c.function, c.distinct = use.Func, use.Distinct; len(use.Args) == 0 {
 		return g.add(c)
 	}
-	if len(written.Args) != 1 {
-		g.problems.Errorf(written.Span, "%s takes one argument", written.Func.Name)
-		return nil
-	}
-	if c.arg = in.bind(written.Args[0]); c.arg == nil {
-		return nil
-	}
-	param, result, ok := f.Types(c.arg.Type)
+	c.arg = use.Args[0]
+	param, result, ok := c.function.Types(c.arg.Type)
 	if !ok {
-		g.problems.Errorf(written.Args[0].Where(), "%s takes %s, and this is %v", written.Func.Name, f.Takes, c.arg.Type)
+		at := written.Span
+		if !written.WithinGroup {
+			at = written.Args[0].Where()
+		}
+		g.problems.Errorf(at, "%s takes %s, and this is %v", written.Func.Name, c.function.Takes, c.arg.Type)
 		return nil
 	}
 	c.arg, c.result = g.coerce(c.arg, param, written.Span), result
@@ -80,11 +102,37 @@ func (g *grouping) bindCall(f *aggregate.Function, written *sql.Call) *expr.Expr
 	return g.add(c)
 }
 
+func (in *scope) bindUse(f *aggregate.Function, written *sql.Call) (use *aggregate.Use, ok bool) {
+	use = &aggregate.Use{Func: f, WithinGroup: written.WithinGroup, Distinct: written.Distinct, IgnoreNulls: written.IgnoreNulls}
+	use.Cast = func(e *expr.Expr, to vec.Type) *expr.Expr {
+		return cmp.Or(in.coerce(e, to, written.Span), expr.Null(to))
+	}
+	use.Args, ok = in.bindAll(written.Args, in.bind)
+	for _, key := range written.OrderBy {
+		e := in.bind(key.Expr)
+		use.OrderBy, ok = append(use.OrderBy, aggregate.Sort{Expr: e, Descending: key.Descending, NullsFirst: key.NullsFirst}), ok && e != nil
+	}
+	return use, ok
+}
+
+// refuseUnordered reports a call that needs its rows in order, over an input that revises them.
+func (g *grouping) refuseUnordered(c *call) {
+	name, _, _ := strings.Cut(c.function.Name, "[")
+	hint := "use min, max, arg_min or arg_max"
+	switch {
+	case c.text == "":
+		name, hint = "this", "add the column to GROUP BY, or use min or max"
+	case strings.HasSuffix(name, "_agg"):
+		hint = "write " + name + "(x ORDER BY ...)"
+	}
+	g.problems.Errorf(c.span, "%s depends on the order of rows, which an input that revises its rows does not have", name).Hintf("%s", hint)
+}
+
 // add returns the stand-in column of a call, which equal calls share.
 func (g *grouping) add(c *call) *expr.Expr {
 	same := func(a, b *expr.Expr) bool { return a == nil && b == nil || a != nil && b != nil && a.Equal(b) }
 	i := slices.IndexFunc(g.calls, func(other *call) bool {
-		return c.function == other.function && c.distinct == other.distinct && same(c.arg, other.arg) && same(c.filter, other.filter)
+		return c.function.Name == other.function.Name && c.distinct == other.distinct && same(c.arg, other.arg) && same(c.filter, other.filter)
 	})
 	if i < 0 {
 		i, g.calls = len(g.calls), append(g.calls, c)

@@ -21,8 +21,8 @@ var specialArity = map[string]int{
 func (in *scope) call(c *sql.Call) *expr.Expr {
 	c = unquantified(c)
 	name := c.Func.Name
-	if c.Over != nil || c.OrderBy != nil || c.IgnoreNulls {
-		in.problems.Errorf(c.Span, "OVER, and ORDER BY within a call, are not supported")
+	if c.Over != nil {
+		in.problems.Errorf(c.Span, "OVER is not supported")
 		return nil
 	}
 	if name == "grouping" || name == "grouping_id" {
@@ -36,6 +36,10 @@ func (in *scope) call(c *sql.Call) *expr.Expr {
 		if in.place == "WHERE" {
 			problem.Hintf("use HAVING")
 		}
+		return nil
+	}
+	if c.OrderBy != nil || c.IgnoreNulls {
+		in.problems.Errorf(c.Func.Span, "only an aggregate takes ORDER BY or IGNORE NULLS, and '%s' is not one", name).Suggest(name, aggregate.Names())
 		return nil
 	}
 	if c.Distinct || c.Filter != nil {

@@ -198,8 +198,7 @@ func (g *grouping) aggregate(keys []*expr.Expr) *relation {
 		if c.function.ByArrival && g.isSliding() {
 			planned.Order = place(in.column(r.window.first), c.span)
 		} else if r.updating && (c.function.ByArrival || c.function.Forever != nil && !g.isSliding()) {
-			g.problems.Errorf(c.span, "this depends on the order of rows, which an input that revises its rows does not have").
-				Hintf("add the column to GROUP BY, or use min or max")
+			g.refuseUnordered(c)
 			ok = false
 		}
 		node.Calls, node.Names = append(node.Calls, planned), append(node.Names, c.String())

@@ -70,7 +70,7 @@ func (g *grouping) valueWithoutRows(e *expr.Expr) *expr.Expr {
 	e = e.Rewrite(func(part *expr.Expr) *expr.Expr {
 		if call := part.Index - len(g.input.columns); part.Op != expr.Column {
 			return nil
-		} else if call >= 0 && g.calls[call].function.Name == aggregate.Count.Name {
+		} else if call >= 0 && g.calls[call].function.Counts() {
 			return expr.Constant(part.Type, int64(0))
 		}
 		return expr.Null(part.Type)
