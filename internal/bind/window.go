@@ -26,14 +26,15 @@ type ownWindow struct {
 // mostWindowsOfRow bounds the output that one row of a hopping or cumulating window can cause.
 const mostWindowsOfRow = 100_000
 
-// parameters names the lengths that each table function takes, in order. An OFFSET may follow them.
+// parameters names the lengths that each table function takes, in order. An OFFSET and a ZONE may follow.
 var parameters = map[plan.WindowKind][]string{
 	plan.Tumble: {"SIZE"}, plan.Hop: {"SLIDE", "SIZE"}, plan.Cumulate: {"STEP", "SIZE"}, plan.Session: {"GAP"},
 }
 
 func (s *selection) tableFunction(r *relation, f *sql.TableFunction) *relation {
 	kind := plan.WindowKind(strings.ToLower(f.Name.Name))
-	lengths := s.lengths(f, kind)
+	w := &plan.Windowing{Kind: kind}
+	lengths := s.lengths(f, w)
 	if r == nil || !s.canWindow(r, f.Name.Span) {
 		return nil
 	}
@@ -50,34 +51,41 @@ func (s *selection) tableFunction(r *relation, f *sql.TableFunction) *relation {
 	if kind != plan.Session && f.PartitionBy != nil {
 		s.problems.Errorf(f.PartitionBy[0].Where(), "only SESSION takes PARTITION BY")
 	}
-	w := &plan.Windowing{Kind: kind, Time: stamp.Index, Slide: lengths[0], Size: lengths[len(lengths)-2], Offset: lengths[len(lengths)-1]}
+	w.Time, w.Slide, w.Size, w.Offset = stamp.Index, lengths[0], lengths[len(lengths)-2], lengths[len(lengths)-1]
 	if kind == plan.Cumulate && w.Size%w.Slide != 0 {
 		s.problems.Errorf(f.Name.Span, "the size of a CUMULATE window must be a whole number of its steps")
 	}
 	return s.appendWindow(r, &ownWindow{Windowing: w}, f.PartitionBy, f.Name.Span)
 }
 
-// lengths returns a table function's lengths in the order of its parameters, and then its offset.
-func (s *selection) lengths(f *sql.TableFunction, kind plan.WindowKind) []int64 {
-	required := parameters[kind]
+// lengths returns a table function's lengths in the order of its parameters, and then its offset. It sets the
+// calendar that they are measured on.
+func (s *selection) lengths(f *sql.TableFunction, w *plan.Windowing) []int64 {
+	required := parameters[w.Kind]
 	names := required
-	if kind != plan.Session {
-		names = append(slices.Clip(names), "OFFSET")
+	if w.Kind != plan.Session {
+		names = append(slices.Clip(names), "OFFSET", "ZONE")
 	}
-	lengths, ok := make([]int64, len(required)+1), true
+	lengths, ok, given := make([]int64, len(required)+1), true, map[int]bool{}
 	for i, arg := range f.Args {
 		if arg.Alias.Name != "" {
 			i = slices.Index(names, strings.ToUpper(arg.Alias.Name))
+		} else if i == len(required) && isText(arg.Expr) {
+			i++
 		}
-		if i < 0 || i >= len(names) {
-			s.problems.Errorf(arg.Expr.Where(), "%s takes only these lengths: %s", f.Name.Name, strings.Join(names, ", "))
+		if i < 0 || i >= len(names) || given[i] {
+			s.problems.Errorf(arg.Expr.Where(), "%s takes only these after its time column, once each: %s", f.Name.Name, strings.Join(names, ", "))
 			return nil
 		}
-		least, valid := int64(1), false
-		if i == len(required) {
-			least = -longestDuration
+		isFirst, valid := !given[0] && !given[1] && !given[len(required)], false
+		switch given[i] = true; names[i] {
+		case "ZONE":
+			valid = s.windowZone(w, arg.Expr)
+		case "OFFSET":
+			lengths[i], valid = s.windowLength(w, arg.Expr, -longestDuration, isFirst)
+		default:
+			lengths[i], valid = s.windowLength(w, arg.Expr, 1, isFirst)
 		}
-		lengths[i], valid = s.duration(arg.Expr, least)
 		ok = ok && valid
 	}
 	if !ok {
@@ -90,13 +98,13 @@ func (s *selection) lengths(f *sql.TableFunction, kind plan.WindowKind) []int64 
 	return lengths
 }
 
-// clauseKinds has the usage of each kind of WINDOW clause, and how many arguments that takes.
+// clauseKinds has the usage of each kind of WINDOW clause, and how many arguments that takes besides a zone.
 var clauseKinds = map[string]struct {
 	usage string
 	most  int
 }{
-	"tumbling": {"TUMBLING(size)", 1},
-	"sliding":  {"SLIDING(size [, step])", 2},
+	"tumbling": {"TUMBLING(size [, zone])", 1},
+	"sliding":  {"SLIDING(size [, step [, zone]])", 2},
 	"time":     {"TIME(size)", 1},
 	"session":  {"SESSION(gap [, column])", 2},
 }
@@ -109,11 +117,26 @@ func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 			Hintf("the kinds are tumbling, sliding, time and session").Suggest(name, []string{"tumbling", "sliding", "session"})
 		return nil
 	}
-	if len(clause.Args) == 0 || len(clause.Args) > kind.most {
+	args, w := clause.Args, &plan.Windowing{Kind: plan.Tumble}
+	if name == "session" {
+		w.Kind = plan.Session
+	} else if name != "time" && len(args) == kind.most+1 && isText(args[kind.most]) {
+		if !s.windowZone(w, args[kind.most]) {
+			return nil
+		}
+		args = args[:kind.most]
+	}
+	if len(args) == 0 || len(args) > kind.most {
 		s.problems.Errorf(clause.Kind.Span, "expected WINDOW %s", kind.usage)
 		return nil
 	}
-	size, ok := s.duration(clause.Args[0], 1)
+	var size int64
+	var ok bool
+	if name == "tumbling" || len(args) > 1 {
+		size, ok = s.windowLength(w, args[0], 1, true)
+	} else {
+		size, ok = s.duration(args[0], 1)
+	}
 	if r == nil || !ok || !s.canWindow(r, clause.Kind.Span) {
 		return nil
 	}
@@ -125,16 +148,16 @@ func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 		r.node = &plan.Filter{Unary: plan.Unary{Input: r.node}, Condition: condition}
 	}
 
-	w := &plan.Windowing{Kind: plan.Tumble, Time: r.eventTime(), ByClock: r.eventTime() == plan.NoColumn, Size: size, Slide: size}
+	w.Time, w.ByClock, w.Size, w.Slide = r.eventTime(), r.eventTime() == plan.NoColumn, size, size
 	var keys []sql.Expr
-	switch rest := clause.Args[1:]; {
+	switch rest := args[1:]; {
 	case name == "session":
-		if w.Kind, keys = plan.Session, rest; len(rest) == 0 {
+		if keys = rest; len(rest) == 0 {
 			keys = s.groupKeys(r)
 		}
 	case len(rest) > 0:
 		w.Kind = plan.Hop
-		if w.Slide, ok = s.duration(rest[0], 1); !ok {
+		if w.Slide, ok = s.windowLength(w, rest[0], 1, false); !ok {
 			return nil
 		}
 		w.Offset = -size // so that windows end, rather than start, on multiples of the step
@@ -171,7 +194,7 @@ func (s *selection) appendWindow(r *relation, own *ownWindow, keys []sql.Expr, a
 	if w.Time != plan.NoColumn {
 		w.Stamp.Kind, w.Stamp.Precision = r.columns[w.Time].Type.Kind, max(3, r.columns[w.Time].Type.Precision)
 	}
-	if millisecond := time.Millisecond.Microseconds(); w.Size%millisecond != 0 || w.Slide%millisecond != 0 || w.Offset%millisecond != 0 {
+	if millisecond := time.Millisecond.Microseconds(); !w.Months && w.Size%millisecond|w.Slide%millisecond|w.Offset%millisecond != 0 {
 		w.Stamp.Precision = vec.MaxTimestampDigits
 	}
 
@@ -232,11 +255,17 @@ func (w *ownWindow) rows(r *relation, waits bool) plan.Node {
 
 // given describes the windows of rows that hold some part of one in a column.
 func given(w *plan.Windowing, column, part int) *plan.Windowing {
+	if part == plan.WindowStart && w.FollowsCalendar() { // no one length leads to the end
+		same := *w
+		same.Time = column
+		return &same
+	}
 	toEnd := [...]int64{plan.WindowStart: w.Size, plan.WindowEnd: 0, plan.WindowTime: w.Instant()}
 	return &plan.Windowing{Kind: plan.Given, Time: column, Size: toEnd[part], ByClock: w.ByClock, Stamp: w.Stamp}
 }
 
 // fixesEnd reports whether a column that is part of a window is enough to tell when that window ends.
 func (c column) fixesEnd() bool {
-	return c.bounds != nil && (c.part != plan.WindowStart || c.bounds.Kind == plan.Tumble || c.bounds.Kind == plan.Hop)
+	w := c.bounds // hopping windows that would start in a skipped hour all start at its end
+	return w != nil && (c.part != plan.WindowStart || w.Kind == plan.Tumble || w.Kind == plan.Hop && !w.FollowsCalendar())
 }

@@ -1,9 +1,6 @@
 package operator
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
@@ -80,7 +77,12 @@ type accumulation struct {
 }
 
 func newAccumulation(node *plan.Aggregate, site Site) *accumulation {
-	a := &accumulation{set: aggregate.NewSet(site.State, node.Calls, node.Retracts)}
+	a := &accumulation{}
+	if node.Window != nil && node.Window.Kind == plan.Hop {
+		a.set = aggregate.NewHopSet(site.State, node.Calls)
+	} else {
+		a.set = aggregate.NewSet(site.State, node.Calls, node.Retracts)
+	}
 	a.rows.Fail = func(row int32, err error) { site.fail(a.batch, row, err) }
 	return a
 }
@@ -98,7 +100,7 @@ type heldRows struct {
 	rows    *state.Rows
 	out     *output
 	added   aggregate.Groups
-	listed  []arrival
+	listed  arrivals
 	pending closedGroups // of rows, not of groups
 }
 
@@ -108,16 +110,6 @@ const (
 	heldOrdinal
 	heldWords
 )
-
-// arrival is a row or a group, with the ordinal that places it.
-type arrival struct {
-	ordinal uint64
-	id      state.ID
-}
-
-func sortByArrival(list []arrival) {
-	slices.SortFunc(list, func(a, b arrival) int { return cmp.Compare(a.ordinal, b.ordinal) })
-}
 
 func newHeldRows(node *plan.Hold, site Site) *heldRows {
 	rows := state.NewRows(site.State.In("held"), plan.Nullable(node.Input.Schema()), heldWords)
@@ -151,14 +143,14 @@ func (h *heldRows) merge(_ state.ID, dst, src state.Record) {
 
 func (h *heldRows) emit(c *closedGroups) {
 	for i, group := range c.ids {
-		h.listed = h.listed[:0]
+		h.listed.list = h.listed.list[:0]
 		for id := state.ID(c.recordOf(group)[0]); id != state.None; {
 			row := h.rows.Get(id)
-			h.listed, id = append(h.listed, arrival{row[heldOrdinal], id}), state.ID(row[heldNext])
+			h.listed.list, id = append(h.listed.list, arrival{row[heldOrdinal], id}), state.ID(row[heldNext])
 			h.Store.Trim()
 		}
-		sortByArrival(h.listed)
-		for _, row := range h.listed {
+		h.listed.sort()
+		for _, row := range h.listed.list {
 			if h.pending.add(row.id, c.starts[i], c.ends[i], c.seqs[i]); len(h.pending.ids) == h.BatchRows {
 				h.flush()
 			}

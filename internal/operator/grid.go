@@ -6,10 +6,11 @@ import (
 )
 
 // grid is the geometry of windows at fixed times. It cuts time into panes: the longest stretches that no
-// window starts or ends within.
+// window starts or ends within. Its times are readings of its clock, unless they are called instants.
 type grid struct {
 	plan.Windowing
 	width int64
+	clock wallClock
 }
 
 // pane is a stretch of time, with the ends of the first and last window that hold it. Those between are
@@ -17,7 +18,7 @@ type grid struct {
 type pane struct{ start, first, last int64 }
 
 func newGrid(w plan.Windowing) grid {
-	g := grid{w, 1}
+	g := grid{w, 1, newWallClock(w)}
 	if w.Kind != plan.Given {
 		g.width = w.Slide
 		for rest := w.Size; rest != 0; {
@@ -47,19 +48,27 @@ func (g *grid) paneOf(t int64) pane {
 
 func (g *grid) holds(p pane, t int64) bool { return uint64(t-p.start) < uint64(g.width) }
 
-func (g *grid) startOf(end int64) int64 {
+// bounds returns the instants at which a window starts and ends.
+func (g *grid) bounds(end int64) (from, to int64) {
+	start := end - g.Size
 	if g.Kind == plan.Cumulate {
-		return floor(end-1, g.Offset, g.Size)
+		start = floor(end-1, g.Offset, g.Size)
 	}
-	return end - g.Size
+	return g.clock.instant(start), g.clock.instant(end)
 }
 
-// nextEnd returns the end of a pane's first window that is open at a watermark before its last end.
+// isRepeat reports whether a window ends at the same instant as the one before, because clocks skipped the time
+// between. That one has all of its rows, so it is left out.
+func (g *grid) isRepeat(end int64) bool {
+	return g.Zone != "" && g.clock.instant(end-g.Slide) == g.clock.instant(end)
+}
+
+// nextEnd returns the end of a pane's first window that is open at a watermark: an instant before its last end.
 func (g *grid) nextEnd(p pane, watermark int64) int64 {
-	if p.first > watermark {
-		return p.first
+	if now := g.clock.read(watermark); p.first <= now {
+		return floor(now, p.first, g.Slide) + g.Slide
 	}
-	return floor(watermark, p.first, g.Slide) + g.Slide
+	return p.first
 }
 
 // setWindow fills a row of the last three columns.
@@ -79,7 +88,8 @@ func newAssign(node *plan.Assign, site Site) *assign {
 	a := &assign{copier: copier{Site: site, out: newOutput(node.Schema())}, grid: newGrid(node.Windowing)}
 	a.fill = func() {
 		for row, end := range a.ends {
-			setWindow(a.out.Cols, row, &a.Windowing, a.startOf(end), end)
+			from, to := a.bounds(end)
+			setWindow(a.out.Cols, row, &a.Windowing, from, to)
 		}
 		a.ends = a.ends[:0]
 	}
@@ -92,10 +102,12 @@ func (a *assign) Push(b *Batch) {
 		if a.Time != plan.NoColumn {
 			t = b.Cols[a.Time].Ints[row]
 		}
-		p := a.paneOf(t)
+		p := a.paneOf(a.clock.read(t))
 		for end := p.first; end <= p.last; end += a.Slide {
-			a.ends = append(a.ends, end)
-			a.add(b, row)
+			if !a.isRepeat(end) {
+				a.ends = append(a.ends, end)
+				a.add(b, row)
+			}
 		}
 	}
 	a.finish(b)

@@ -8,34 +8,37 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// panes groups rows by windows at fixed times. A row is added once, to its pane, however many windows
-// it is in; a window's panes are merged when it closes.
+// panes groups rows by windows at fixed times. A row is added once, to its pane, however many windows it is
+// in. A pane leaves when the first of those closes: to be emitted, or for an [overlap] that keeps it longer.
 //
-// Invariant: byKey has a group for each pane and key with rows in an open window. byStart has each such
-// pane, with its groups as a list in order of arrival, and exactly one timer, at the next end of a window
-// that holds it.
+// Invariant: byGroup has a group for each pane and key with rows that have been in no window yet. byStart has
+// each such pane, with its groups as a list in order of arrival, and exactly one timer, at the next end of a
+// window that holds it. Timers are readings of the grid's clock.
 type panes struct {
 	*windowed
 	grid
-	byKey   *state.Map
+	byGroup *state.Map
 	byStart *state.Map
+	// closeWindow takes the panes that are due at the end of a window.
+	closeWindow func(end, seq int64)
+	// heirs, if set, gives each group a record to outlive its pane in, whose ID names it to the aggregates.
+	heirs *state.Table
 
 	starts    *vec.Vector
 	paneIDs   []state.ID
 	paneSlots []state.Record
 	due       []state.ID
-	listed    []arrival
-	copied    *output // keys, on their way from one pane to another
-	copiedIDs []state.ID
 	keyOut    []*vec.Vector
 }
 
 // The words of a group, after its contents, and those of a pane.
 const (
-	groupNext = iota
-	groupOrdinal
+	groupOrdinal = iota
 	groupRows
-	groupWords
+	groupNext
+	groupHeir // only if there are heirs
+
+	sharedWords = groupNext // those that a group passes on
 )
 
 const (
@@ -45,23 +48,25 @@ const (
 	paneWords
 )
 
-// scratchPane is the start of the pane in which a hopping window is put together.
-const scratchPane = NoTime
-
 func newPanes(base *windowed, key vec.Schema) *panes {
-	start := vec.Schema{{Type: vec.BigInt.Type(), NotNull: true}}
-	key = slices.Concat(start, key)
+	start, kind := vec.Schema{{Type: vec.BigInt.Type(), NotNull: true}}, base.window.Kind
 	p := &panes{
-		windowed: base, grid: newGrid(base.window), starts: vec.New(start[0].Type, 0), copied: newOutput(key),
-		byKey:   state.NewMap(base.State.In("groups"), key, base.own+groupWords),
+		windowed: base, grid: newGrid(base.window), starts: vec.New(start[0].Type, 0),
+		byGroup: state.NewMap(base.State.In("groups"), slices.Concat(start, key), base.own+groupHeir+vec.Bit(kind == plan.Hop)),
 		byStart: state.NewMap(base.State.In("panes"), start, paneWords),
 	}
-	p.closeUpTo, p.closed.recordOf = p.closeWindows, p.byKey.Get
-	p.closed.loadKeys = func(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
-		p.keyOut = append(append(p.keyOut[:0], nil), cols...)
-		p.byKey.LoadKeys(ids, p.keyOut, at, arena)
+	p.closeUpTo, p.closeWindow = p.closeWindows, p.emitPane
+	p.closed.recordOf, p.closed.loadKeys = p.byGroup.Get, p.loadGroupKeys
+	p.nextClose = func() int64 { return p.clock.instant(p.timers.Next()) }
+	if kind == plan.Hop || kind == plan.Cumulate {
+		return newOverlap(p, base.contents.(*totals).set, key).panes // rows are held only in windows that are given
 	}
 	return p
+}
+
+func (p *panes) loadGroupKeys(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
+	p.keyOut = append(append(p.keyOut[:0], nil), cols...)
+	p.byGroup.LoadKeys(ids, p.keyOut, at, arena)
 }
 
 func (p *panes) Push(b *Batch) {
@@ -86,11 +91,11 @@ func (p *panes) Push(b *Batch) {
 func (p *panes) place(b *Batch, sel []int32, marks Marks) (rest []int32) {
 	p.starts.Reset(b.Rows)
 	starts, onTime, horizons, watermark := p.starts.Ints, p.onTime[:0], p.horizons(b), p.watermark.get()
-	at := p.paneOf(p.timeOf(b, sel[0]))
+	at := p.paneOf(p.clock.read(p.timeOf(b, sel[0])))
 	for i, row := range sel {
 		t, horizon := p.timeOf(b, row), watermark
-		if !p.holds(at, t) {
-			at = p.paneOf(t)
+		if reading := p.clock.read(t); !p.holds(at, reading) {
+			at = p.paneOf(reading)
 		}
 		if len(horizons) > 0 {
 			horizon = max(horizon, horizons[row])
@@ -98,12 +103,12 @@ func (p *panes) place(b *Batch, sel []int32, marks Marks) (rest []int32) {
 		if at.first > at.last {
 			continue
 		}
-		if at.first <= horizon {
-			if at.last <= horizon {
+		if closed := p.clock.read(horizon); at.first <= closed {
+			if at.last <= closed {
 				p.fail(b, row, Late{Time: t, Watermark: horizon})
 				continue
 			}
-			if before, _ := marks.splitAt(b.Seq[row]); before.Latest() >= p.nextEnd(at, watermark) {
+			if before, _ := marks.splitAt(b.Seq[row]); p.clock.read(before.Latest()) >= p.nextEnd(at, watermark) {
 				rest = sel[i:]
 				break
 			}
@@ -120,8 +125,15 @@ func (p *panes) add(b *Batch) {
 		return
 	}
 	p.keyCols = columnsAt(append(p.keyCols[:0], p.starts), b, p.keys)
-	for _, row := range p.upsert(p.keyCols, p.onTime) {
-		p.groups.Records[row][p.own+groupOrdinal] = uint64(*p.ordinals) + uint64(row)
+	added := p.upsert(p.keyCols, p.onTime)
+	if p.heirs != nil {
+		for _, row := range added {
+			heir, _ := p.heirs.Add()
+			p.groups.Records[row][p.own+groupHeir] = uint64(heir)
+		}
+		for _, row := range p.onTime {
+			p.groups.IDs[row] = state.ID(p.groups.Records[row][p.own+groupHeir])
+		}
 	}
 	accepted := p.contents.add(b, p.onTime, p.groups, *p.ordinals)
 	records, rows := p.groups.Records, p.own+groupRows
@@ -136,85 +148,47 @@ func (p *panes) upsert(key []*vec.Vector, sel []int32) (added []int32) {
 	rows := key[0].Len()
 	p.groups.Resize(rows)
 	p.paneIDs, p.paneSlots = vec.Resize(p.paneIDs, rows), vec.Resize(p.paneSlots, rows)
-	added = p.byKey.Upsert(key, sel, p.groups.IDs, p.groups.Records)
+	added = p.byGroup.Upsert(key, sel, p.groups.IDs, p.groups.Records)
 	for _, row := range p.byStart.Upsert(key[:1], added, p.paneIDs, p.paneSlots) {
 		start := key[0].Ints[row]
-		if p.paneSlots[row][paneStart] = uint64(start); start != scratchPane {
-			p.timers.Add(state.Timer{Time: p.nextEnd(p.paneOf(start), p.watermark.get()), Order: start, ID: p.paneIDs[row]})
-		}
+		p.paneSlots[row][paneStart] = uint64(start)
+		p.timers.Add(state.Timer{Time: p.nextEnd(p.paneOf(start), p.watermark.get()), Order: start, ID: p.paneIDs[row]})
 	}
 	for _, row := range added {
 		pane, id := p.paneSlots[row], uint64(p.groups.IDs[row])
 		if pane[paneLast] == 0 {
 			pane[paneFirst] = id
 		} else {
-			p.byKey.Edit(state.ID(pane[paneLast]))[p.own+groupNext] = id
+			p.byGroup.Edit(state.ID(pane[paneLast]))[p.own+groupNext] = id
 		}
-		pane[paneLast] = id
+		pane[paneLast], p.groups.Records[row][p.own+groupOrdinal] = id, uint64(*p.ordinals)+uint64(row)
 	}
 	return added
 }
 
 func (p *panes) closeWindows(marks Marks) {
-	for end := p.timers.Next(); end <= marks.Latest() && end != state.Never; end = p.timers.Next() {
+	now := p.clock.read(marks.Latest())
+	for end := p.timers.Next(); end <= now && end != state.Never; end = p.timers.Next() {
 		p.due = p.due[:0]
 		for timer, due := p.timers.Pop(end); due; timer, due = p.timers.Pop(end) {
-			p.due = append(p.due, timer.ID)
+			if timer.ID != state.None { // else it is an overlap's
+				p.due = append(p.due, timer.ID)
+			}
 		}
-		p.closeWindow(end, marks.reaching(end))
+		p.closeWindow(end, marks.reaching(p.clock.instant(end)))
 	}
 	p.flush()
 }
 
-// closeWindow emits the window whose panes are due.
-func (p *panes) closeWindow(end, seq int64) {
-	whole := p.due[0]
-	switch {
-	case len(p.due) == 1:
-	case p.Kind == plan.Cumulate: // every later window has all of these panes, so they can stay merged
-		for _, id := range p.due[1:] {
-			p.mergePane(p.startOfPane(whole), id)
-			p.remove(id, false)
-		}
-		p.due = p.due[:1]
-	default:
-		for _, id := range p.due {
-			if scratch := p.mergePane(scratchPane, id); scratch != state.None {
-				whole = scratch
-			}
-		}
-	}
-
-	start := p.startOf(end)
-	emit := func(id state.ID) {
-		if p.closed.add(id, start, end, seq); len(p.closed.ids) == p.BatchRows {
+// emitPane closes a window that is one pane. Many small ones can share a batch.
+func (p *panes) emitPane(end, seq int64) {
+	from, to := p.bounds(end)
+	p.eachGroup(p.due[0], func(id state.ID) {
+		if p.closed.add(id, from, to, seq); len(p.closed.ids) == p.BatchRows {
 			p.flush()
 		}
-	}
-	if p.Kind != plan.Hop && p.Kind != plan.Cumulate {
-		// Nothing else needs the groups, so many small windows can share a batch.
-		p.eachGroup(whole, emit)
-		p.byStart.Remove(whole)
-		return
-	}
-	p.listed = p.listed[:0]
-	p.eachGroup(whole, func(id state.ID) { p.listed = append(p.listed, arrival{p.byKey.Get(id)[p.own+groupOrdinal], id}) })
-	sortByArrival(p.listed)
-	for _, group := range p.listed {
-		emit(group.id)
-	}
-	p.flush()
-
-	if whole != p.due[0] {
-		p.remove(whole, false)
-	}
-	for _, id := range p.due {
-		if start := p.startOfPane(id); p.paneOf(start).last > end {
-			p.timers.Add(state.Timer{Time: end + p.Slide, Order: start, ID: id})
-		} else {
-			p.remove(id, true)
-		}
-	}
+	})
+	p.byStart.Remove(p.due[0])
 }
 
 func (p *panes) flush() {
@@ -222,12 +196,17 @@ func (p *panes) flush() {
 		return
 	}
 	p.contents.emit(&p.closed)
-	if p.Kind != plan.Hop && p.Kind != plan.Cumulate {
-		for _, id := range p.closed.ids {
-			p.removeGroup(id, true)
-		}
+	for _, id := range p.closed.ids {
+		p.release(p.byGroup.Edit(id))
+		p.byGroup.Remove(id)
 	}
 	p.closed.reset()
+}
+
+// release frees the contents of a record whose rows have been in their last window.
+func (p *panes) release(record state.Record) {
+	*p.waiting -= int64(record[p.own+groupRows])
+	p.contents.free(record)
 }
 
 func (p *panes) startOfPane(id state.ID) int64 { return int64(p.byStart.Get(id)[paneStart]) }
@@ -236,52 +215,8 @@ func (p *panes) startOfPane(id state.ID) int64 { return int64(p.byStart.Get(id)[
 func (p *panes) eachGroup(pane state.ID, visit func(state.ID)) {
 	for id := state.ID(p.byStart.Get(pane)[paneFirst]); id != state.None; {
 		p.Store.Trim()
-		next := state.ID(p.byKey.Get(id)[p.own+groupNext])
+		next := state.ID(p.byGroup.Get(id)[p.own+groupNext])
 		visit(id)
 		id = next
 	}
-}
-
-// mergePane adds a pane's groups to the pane with the given start, and returns that if it gained a group.
-func (p *panes) mergePane(into int64, pane state.ID) (gained state.ID) {
-	merge := func() {
-		key := p.copied
-		key.reset(len(p.copiedIDs))
-		p.byKey.LoadKeys(p.copiedIDs, key.Cols, key.Sel, &key.arena)
-		for row := range key.Rows {
-			key.Cols[0].Ints[row] = into
-		}
-		for _, row := range p.upsert(key.Cols, key.Sel) {
-			gained, p.groups.Records[row][p.own+groupOrdinal] = p.paneIDs[row], ^uint64(0)
-		}
-		for row, id := range p.copiedIDs {
-			dst, src := p.groups.Records[row], p.byKey.Get(id)
-			p.contents.merge(p.groups.IDs[row], dst, src)
-			dst[p.own+groupOrdinal] = min(dst[p.own+groupOrdinal], src[p.own+groupOrdinal])
-			dst[p.own+groupRows] += src[p.own+groupRows]
-		}
-		p.copiedIDs = p.copiedIDs[:0]
-	}
-	p.eachGroup(pane, func(id state.ID) {
-		if p.copiedIDs = append(p.copiedIDs, id); len(p.copiedIDs) == p.BatchRows {
-			merge()
-		}
-	})
-	merge()
-	return gained
-}
-
-// remove deletes a pane. Done says that its rows have been in their last window, and not just moved on.
-func (p *panes) remove(pane state.ID, done bool) {
-	p.eachGroup(pane, func(id state.ID) { p.removeGroup(id, done) })
-	p.byStart.Remove(pane)
-}
-
-func (p *panes) removeGroup(id state.ID, done bool) {
-	record := p.byKey.Edit(id)
-	if done {
-		*p.waiting -= int64(record[p.own+groupRows])
-	}
-	p.contents.free(record)
-	p.byKey.Remove(id)
 }

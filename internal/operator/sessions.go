@@ -1,6 +1,9 @@
 package operator
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -10,11 +13,13 @@ import (
 // Invariant: byKey has each key with a session, and leads to its newest; from there they are linked in
 // order of time, and no two open ones touch. Each session has one timer, at or before its end, which is
 // moved on only when it fires. A session that was merged away loses its key, and goes when its timer does.
+// Where a search had far to go, some sessions are landmarks in a tree of the key's, for later ones to start at.
 type sessions struct {
 	*windowed
-	gap   int64
-	byKey *state.Map
-	table *state.Table
+	gap       int64
+	byKey     *state.Map
+	table     *state.Table
+	landmarks *state.Bags
 
 	keyIDs   []state.ID
 	keySlots []state.Record
@@ -28,7 +33,15 @@ const (
 	sessionRows
 	sessionOlder
 	sessionNewer
+	sessionLandmark // a time within it, as a savedTime; zero if it is no landmark
 	sessionWords
+)
+
+// The words of a key.
+const (
+	newestSession = iota
+	landmarkRoot
+	sessionKeyWords
 )
 
 type session [sessionWords]uint64
@@ -43,9 +56,10 @@ func (s *session) cover(start, end int64) {
 func newSessions(base *windowed, key vec.Schema) *sessions {
 	s := &sessions{
 		windowed: base, gap: base.window.Size,
-		byKey: state.NewMap(base.State.In("keys"), key, 1), table: state.NewTable(base.State, "sessions", base.own+sessionWords),
+		byKey: state.NewMap(base.State.In("keys"), key, sessionKeyWords), table: state.NewTable(base.State, "sessions", base.own+sessionWords),
+		landmarks: state.NewBags(base.State, 2), // a time, and its session
 	}
-	s.closeUpTo, s.closed.recordOf = s.closeSessions, s.table.Get
+	s.closeUpTo, s.nextClose, s.closed.recordOf = s.closeSessions, s.timers.Next, s.table.Get
 	s.closed.loadKeys = func(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
 		s.keyIDs = s.keyIDs[:0]
 		for _, id := range ids {
@@ -86,7 +100,7 @@ func (s *sessions) add(b *Batch) {
 	}
 	s.addPlaced(b)
 	for _, row := range newKeys {
-		if s.keySlots[row][0] == uint64(state.None) { // all of its rows were late
+		if s.keySlots[row][newestSession] == uint64(state.None) { // all of its rows were late
 			s.byKey.Remove(s.keyIDs[row])
 		}
 	}
@@ -97,10 +111,12 @@ func (s *sessions) add(b *Batch) {
 func (s *sessions) place(b *Batch, row int32, t, horizon int64) {
 	var record state.Record
 	var at *session
-	id, newer := state.ID(s.keySlots[row][0]), state.None
-	for ; id != state.None; id, newer = state.ID(at[sessionOlder]), id {
-		if record, at = s.edit(id); at.start() <= t+s.gap {
-			break
+	id, newer := state.ID(s.keySlots[row][newestSession]), state.None
+	if id != state.None {
+		if record, at = s.edit(id); at.start() > t+s.gap {
+			if id, newer = s.search(s.keySlots[row], t+s.gap, horizon); id != state.None {
+				record, at = s.edit(id)
+			}
 		}
 	}
 
@@ -131,6 +147,36 @@ func (s *sessions) place(b *Batch, row int32, t, horizon int64) {
 	s.groups.IDs[row], s.groups.Records[row], s.onTime = id, record, append(s.onTime, row)
 }
 
+// search returns a key's newest session that starts by a time, and the one after it. Either may be None.
+func (s *sessions) search(key state.Record, by, horizon int64) (id, newer state.ID) {
+	const longestWalk = 8
+	id = state.ID(key[newestSession])
+	// Only past the horizon are sessions sure to be open, and so in the order of their starts.
+	if landmark := s.landmarks.After(key[landmarkRoot], landmarkProbe(max(by, horizon), math.MaxUint32)); landmark != nil {
+		id = state.ID(landmark[1])
+		newer = state.ID(s.table.Get(id)[s.own+sessionNewer])
+	}
+	for walked := 1; id != state.None; walked++ {
+		at := (*session)(s.table.Get(id)[s.own:])
+		if at.start() <= by {
+			break
+		}
+		if walked%longestWalk == 0 && at[sessionLandmark] == 0 {
+			landmark, _ := s.landmarks.Add(&key[landmarkRoot], 1, landmarkProbe(at.start(), id))
+			landmark[0], landmark[1] = at[sessionStart], uint64(id)
+			s.table.Edit(id)[s.own+sessionLandmark] = uint64(at.start() ^ NoTime)
+		}
+		id, newer = state.ID(at[sessionOlder]), id
+	}
+	return id, newer
+}
+
+func landmarkProbe(time int64, id state.ID) state.Probe {
+	return func(landmark state.Record) int {
+		return cmp.Or(cmp.Compare(time, int64(landmark[0])), cmp.Compare(uint64(id), landmark[1]))
+	}
+}
+
 func (s *sessions) addPlaced(b *Batch) {
 	if len(s.onTime) > 0 {
 		s.contents.add(b, s.onTime, s.groups, *s.ordinals)
@@ -147,12 +193,16 @@ func (s *sessions) link(key, older, newer state.ID) {
 	if newer != state.None {
 		s.table.Edit(newer)[s.own+sessionOlder] = uint64(older)
 	} else {
-		s.byKey.Edit(key)[0] = uint64(older)
+		s.byKey.Edit(key)[newestSession] = uint64(older)
 	}
 }
 
 // unlink takes a session out of its key's list, and frees what it holds.
-func (s *sessions) unlink(record state.Record, gone *session) {
+func (s *sessions) unlink(id state.ID, record state.Record, gone *session) {
+	if gone[sessionLandmark] != 0 {
+		root := &s.byKey.Edit(state.ID(gone[sessionKey]))[landmarkRoot]
+		s.landmarks.Add(root, -1, landmarkProbe(int64(gone[sessionLandmark])^NoTime, id))
+	}
 	s.link(state.ID(gone[sessionKey]), state.ID(gone[sessionOlder]), state.ID(gone[sessionNewer]))
 	s.contents.free(record)
 	gone[sessionKey] = uint64(state.None)
@@ -168,7 +218,7 @@ func (s *sessions) merge(keptID, goneID state.ID) state.ID {
 	s.contents.merge(keptID, keptRecord, goneRecord)
 	kept.cover(gone.start(), gone.end())
 	kept[sessionRows] += gone[sessionRows]
-	s.unlink(goneRecord, gone)
+	s.unlink(goneID, goneRecord, gone)
 	return keptID
 }
 
@@ -199,9 +249,9 @@ func (s *sessions) flush() {
 		record, closed := s.edit(id)
 		key := state.ID(closed[sessionKey])
 		*s.waiting -= int64(closed[sessionRows])
-		s.unlink(record, closed)
+		s.unlink(id, record, closed)
 		s.table.Remove(id)
-		if s.byKey.Get(key)[0] == uint64(state.None) {
+		if s.byKey.Get(key)[newestSession] == uint64(state.None) {
 			s.byKey.Remove(key)
 		}
 	}

@@ -44,6 +44,8 @@ type windowed struct {
 
 	// closeUpTo is the operator's own way to emit the windows that some marks close.
 	closeUpTo func(Marks)
+	// nextClose returns when that may next have work.
+	nextClose func() int64
 
 	groups  aggregate.Groups
 	keyCols []*vec.Vector
@@ -103,7 +105,7 @@ func (w *windowed) Deadline() int64 {
 	if !w.window.ByClock {
 		return state.Never
 	}
-	return w.timers.Next()
+	return w.nextClose()
 }
 
 // Waiting implements [Waiter].

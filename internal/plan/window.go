@@ -34,6 +34,10 @@ type Windowing struct {
 	// Slide is the time between the ends of windows. Their starts are Offset from a multiple of it, or of
 	// Size for Cumulate.
 	Slide, Offset int64
+	// Months says that those three count calendar months instead.
+	Months bool
+	// Zone, if not empty, names the time zone whose wall clock the lengths are measured on.
+	Zone string
 	// Stamp is the type of a window's bounds.
 	Stamp vec.Type
 }
@@ -58,6 +62,9 @@ func (w *Windowing) SameWindows(other *Windowing) bool {
 	return *w == same
 }
 
+// FollowsCalendar reports whether windows may differ in length.
+func (w *Windowing) FollowsCalendar() bool { return w.Months || w.Zone != "" }
+
 // Instant returns the time from a window's last instant to its end.
 func (w *Windowing) Instant() int64 {
 	if w.Stamp.Precision > 3 {
@@ -71,11 +78,18 @@ func (w *Windowing) describe(input Node) string {
 	if w.Kind == Given {
 		return "the window of " + args[0]
 	}
-	if w.Kind == Hop || w.Kind == Cumulate {
-		args = append(args, "every "+length(w.Slide))
+	spell := length
+	if w.Months {
+		spell = func(months int64) string { return fmt.Sprintf("%dmo", months) }
 	}
-	if args = append(args, length(w.Size)); w.Offset != 0 {
-		args = append(args, "offset "+length(w.Offset))
+	if w.Kind == Hop || w.Kind == Cumulate {
+		args = append(args, "every "+spell(w.Slide))
+	}
+	if args = append(args, spell(w.Size)); w.Offset != 0 {
+		args = append(args, "offset "+spell(w.Offset))
+	}
+	if w.Zone != "" {
+		args = append(args, "in "+w.Zone)
 	}
 	return fmt.Sprintf("%s(%s)", w.Kind, strings.Join(args, ", "))
 }
@@ -88,7 +102,7 @@ func describeTime(input Node, column int) string {
 }
 
 func (w *Windowing) digest(in meaning) string {
-	return digest(w.Kind, in.column(w.Time), w.ByClock, w.Size, w.Slide, w.Offset)
+	return digest(w.Kind, in.column(w.Time), w.ByClock, w.Size, w.Slide, w.Offset, w.Months, w.Zone)
 }
 
 // Assign repeats a row at once for each of its windows, and appends that window.

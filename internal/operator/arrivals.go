@@ -1,0 +1,47 @@
+package operator
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// arrival is a row or a group, with the ordinal that places it.
+type arrival struct {
+	ordinal uint64
+	id      state.ID
+}
+
+// arrivals is a list that sorts in linear time, which for thousands of groups is several times as fast as
+// comparing them.
+type arrivals struct{ list, spare []arrival }
+
+func (a *arrivals) sort() {
+	const digit, fewest = 10, 100 // bits in each pass; and arrivals that repay its counters
+	if len(a.list) < fewest {
+		slices.SortFunc(a.list, func(x, y arrival) int { return cmp.Compare(x.ordinal, y.ordinal) })
+		return
+	}
+	least, most := a.list[0].ordinal, a.list[0].ordinal
+	for _, x := range a.list {
+		least, most = min(least, x.ordinal), max(most, x.ordinal)
+	}
+	for shift := 0; (most-least)>>shift != 0; shift += digit {
+		var places [1<<digit + 1]uint32
+		for _, x := range a.list {
+			places[(x.ordinal-least)>>shift%(1<<digit)+1]++
+		}
+		for i := range 1 << digit {
+			places[i+1] += places[i]
+		}
+		sorted := vec.Resize(a.spare, len(a.list))
+		for _, x := range a.list {
+			place := &places[(x.ordinal-least)>>shift%(1<<digit)]
+			sorted[*place] = x
+			*place++
+		}
+		a.list, a.spare = sorted, a.list
+	}
+}
