@@ -18,7 +18,7 @@ type filterFlags struct {
 	Stream  []string `group:"Filters" placeholder:"NAME" help:"These streams."`
 	Query   []string `group:"Filters" placeholder:"TARGET" help:"The queries that write to these streams."`
 	Kind    []string `group:"Filters" placeholder:"KIND" help:"These kinds: parse, mapping, processing, late or sink."`
-	Since   string   `group:"Filters" placeholder:"WHEN" help:"Kept at or after a time (2026-01-31T09:00:00Z, 2026-01-31), or so long ago (90m, 7d)."`
+	Since   string   `group:"Filters" placeholder:"WHEN" help:"Kept since a time (2026-01-31T09:00) or an age (90m, 7d)."`
 	Until   string   `group:"Filters" placeholder:"WHEN" help:"Kept before a time."`
 	Origin  string   `group:"Filters" placeholder:"TEXT" help:"From a file or URL whose name has this text."`
 	Cause   string   `group:"Filters" placeholder:"TEXT" help:"With this text in the cause."`

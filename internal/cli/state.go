@@ -207,9 +207,9 @@ type statePlanCommand struct {
 
 var startsInWords = map[engine.Start]string{
 	engine.Afresh:             "A run would start afresh, since there is nothing to resume.",
-	engine.AfreshUnlessRepeat: "A run would start afresh if the input has changed. If it has not, a run would do nothing without --fresh.",
+	engine.AfreshUnlessRepeat: "A run would start afresh if the input has changed, and else do nothing without --fresh.",
 	engine.Resume:             "A run would resume, and lose nothing.",
-	engine.NeedsDropState:     "A run would be refused. With --drop-state it resumes without what is lost; with --fresh it starts again.",
+	engine.NeedsDropState:     "A run would be refused. --drop-state resumes without what is lost, and --fresh starts again.",
 	engine.NeedsFresh:         "A run would be refused. Undo what does not fit, or start again with --fresh.",
 }
 

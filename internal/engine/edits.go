@@ -172,7 +172,8 @@ func (e *Engine) compare(last *checkpoint.Manifest) Changes {
 	if !last.Resumable { // only its sinks can be added to
 		was.Sources, was.Operators = nil, nil
 	}
-	return slices.Concat(compareSources(was.Sources, now.Sources, last), compareQueries(was, now, last), compareSinks(was.Sinks, now.Sinks))
+	return slices.Concat(
+		compareSources(was.Sources, now.Sources, last), compareQueries(was, now, last), compareSinks(was.Sinks, now.Sinks))
 }
 
 // names returns the keys of what there is now, and then of what there only was.
@@ -225,7 +226,8 @@ func compareSources(was, now map[string]checkpoint.Stream, last *checkpoint.Mani
 		case s.Extension != old.Extension:
 			fate, detail = Misfit, fmt.Sprintf("its position is one of the extension %s, not %s", old.Extension, s.Extension)
 		case s.Files != old.Files:
-			fate, detail = Lost, fmt.Sprintf("it read %s and now reads %s: a file under a new name is read from its start", old.Files, s.Files)
+			fate = Lost
+			detail = fmt.Sprintf("it read %s and now reads %s: a file under a new name is read from its start", old.Files, s.Files)
 		case midway && s.Files != "" && s.Format != old.Format:
 			fate, detail = Misfit, fmt.Sprintf("it stopped partway through reading %s as %s, not %s", s.Files, old.Format, s.Format)
 		}

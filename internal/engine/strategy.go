@@ -46,11 +46,12 @@ func (e *Engine) fail(x *failure) {
 	ignored := x.Kind == errstore.ParseError && !x.oversized && s.Config != nil && s.Config.IgnoreParseErrors
 	toLetters := letters != nil && (ignored || policy.Strategy == config.DLQ || policy.Strategy == config.Retry)
 	if x.Kind == errstore.SinkError && s.TakesFails {
+		fallback := e.fallbackOf(s).Fallback
 		policy.Strategy, policy.LogLevel = config.Keep, slog.LevelError
-		if e.fallbackOf(s).Fallback == config.FallbackFail {
+		if fallback == config.FallbackFail {
 			policy.Strategy = config.Fail
 		}
-		x.Cause = fmt.Sprintf("DLQ stream '%s' unavailable, applying fallback strategy: %s: %s", s.Name, e.fallbackOf(s).Fallback, x.Cause)
+		x.Cause = fmt.Sprintf("DLQ stream '%s' unavailable, applying fallback strategy: %s: %s", s.Name, fallback, x.Cause)
 	}
 
 	var fate string

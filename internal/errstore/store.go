@@ -130,7 +130,7 @@ func (s *Store) keyOf(e *Entry) xxh3.Uint128 {
 }
 
 func (s *Store) indexEarlier() error {
-	earlier, scratch, seen := []earlierEntry{}, []byte(nil), preambles{}
+	earlier, scratch, seen := make([]earlierEntry, 0, s.Count), []byte(nil), preambles{}
 	err := s.Flush()
 	for e := range s.Entries(&err) {
 		if !s.IsEarlier(e) {

@@ -24,11 +24,11 @@ func check(err error) {
 
 func describe(v *View) (all []string, err error) {
 	for e := range v.Entries(&err) {
-		line := fmt.Sprintf("%d %s %s ", e.ID, e.Stream, e.Preamble)
+		line := fmt.Appendf(nil, "%d %s %s ", e.ID, e.Stream, e.Preamble)
 		for piece := range v.Pieces(e, &err) {
-			line += string(piece.Bytes)
+			line = append(line, piece.Bytes...)
 		}
-		all = append(all, line)
+		all = append(all, string(line))
 	}
 	return all, err
 }
@@ -78,7 +78,7 @@ func TestEveryFlippedBitIsAnError(t *testing.T) {
 
 func TestTornTail(t *testing.T) {
 	data, at, want := sample()
-	for length := range len(data) {
+	for length := range data {
 		if s := must(Open(diskWith(data[:length]), ".", at)); !errors.Is(s.Damage, ErrDamaged) {
 			t.Fatalf("%d of the bytes that were committed: %v", length, s.Damage)
 		}

@@ -108,16 +108,17 @@ func (v *View) IsEarlier(e *Entry) bool { return e.Run < v.Run }
 // and its bytes, last until the next.
 func (v *View) Entries(err *error) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
-		replaced := map[int64]bool{}
+		var replaced []int64
 		if v.Dead > 0 {
 			for e := range v.frames(0, v.Length, new(error)) { // the second pass reports any failure
 				if e.replaces > 0 {
-					replaced[e.ID] = true
+					replaced = append(replaced, e.ID)
 				}
 			}
 		}
+		slices.Sort(replaced)
 		for e := range v.frames(0, v.Length, err) {
-			if !e.piece && (e.replaces > 0 || !replaced[e.ID]) && !yield(e) {
+			if _, twice := slices.BinarySearch(replaced, e.ID); !e.piece && (e.replaces > 0 || !twice) && !yield(e) {
 				return
 			}
 		}
