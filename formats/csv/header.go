@@ -135,7 +135,7 @@ func (d *decoding) accept(h heading) (connector.Layout, int, error) {
 		return nil, 0, err
 	}
 	l := d.newLayout(h.delimiter, positions, h.padded)
-	l.fewest, l.most = len(h.names), len(h.names)
+	l.fewest, l.most, l.names = len(h.names), len(h.names), h.names
 	for l.fewest > slices.Max(positions)+1 && h.names[l.fewest-1] == "" {
 		l.fewest--
 	}

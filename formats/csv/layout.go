@@ -90,6 +90,7 @@ type layout struct {
 	fewest, most     int    // fields in a record
 	positions        []int  // of each column's field
 	header           string // a line that is no record if it comes again
+	names            []string
 
 	// By first byte: the records that may be no rows, and the fields that may not be their own text.
 	mayBeFiller, needsCare [256]bool

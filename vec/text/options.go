@@ -13,13 +13,14 @@ type Settings struct {
 	unit    option.Option[string]
 	pattern option.Option[*datefmt.Pattern]
 	mark    option.Option[string]
+	exact   option.Option[bool]
 }
 
 var epochUnits = map[string]time.Duration{
 	"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
 }
 
-// SourceOptions declares timestamp-unit, date-format and decimal-mark for the named format, such as "csv".
+// SourceOptions declares the settings for the named format, such as "csv".
 func SourceOptions(format string) Settings {
 	return Settings{
 		format: format,
@@ -32,17 +33,20 @@ func SourceOptions(format string) Settings {
 		mark: option.Enum(format+".decimal-mark",
 			"The character before a number's fraction. Without it that is a point, or a comma that cannot "+
 				"be grouping thousands.", ".", ","),
+		exact: option.Bool(format+".lossless",
+			"Refuse a value that its column would change: 007 or +47 in a number, a long integer in a DOUBLE, or "+
+				"a time of day in a DATE.").Default("false"),
 	}
 }
 
 // Spec lists the options, followed by the format's others.
 func (s Settings) Spec(others ...option.Declared) option.Spec {
-	return append(option.Spec{s.unit, s.pattern, s.mark}, others...)
+	return append(option.Spec{s.unit, s.pattern, s.mark, s.exact}, others...)
 }
 
 // Get returns what the user chose.
 func (s Settings) Get(v option.Values) Options {
-	o := Options{Format: s.format, Unit: epochUnits[s.unit.Get(v)]}
+	o := Options{Format: s.format, Unit: epochUnits[s.unit.Get(v)], Lossless: s.exact.Get(v)}
 	if pattern, given := s.pattern.Lookup(v); given {
 		o.Pattern = pattern
 	}

@@ -3,6 +3,7 @@ package text
 import (
 	"math"
 	"math/bits"
+	"strings"
 	"time"
 
 	"github.com/eventflux-go/eventflux/vec"
@@ -150,6 +151,8 @@ func (p *Parser) parseMoment(s string) (int64, error) {
 		return 0, err
 	case !inRange(micros):
 		return 0, errRange
+	case p.typ.Kind == vec.Date && p.options.Lossless && (micros%day != 0 || strings.Contains(s, ":")):
+		return 0, errClock
 	case p.typ.Kind == vec.Date:
 		return floorDiv(micros, day), nil
 	case p.typ.Kind == vec.Time:

@@ -10,6 +10,9 @@ import (
 // Walker validates records and fills cells from them. What it has learnt changes only its speed: an
 // edge does exactly what [Walker.step] would do for the rows that it takes.
 type Walker struct {
+	// Closed makes a record count as broken if an object on a wanted path has a key that no path names.
+	Closed bool
+
 	maxDepth     int
 	start, root  *node   // before and after the record's one value
 	containers   []*node // those on a wanted path
