@@ -22,6 +22,7 @@ import (
 // console is standard error, which messages share with a line of progress.
 type console struct {
 	redact func(string) string
+	level  slog.Level // the lowest that is logged
 
 	mu       sync.Mutex
 	progress string // what stands on the last line
@@ -39,6 +40,8 @@ func (c *console) println(message string) {
 	}
 	fmt.Fprint(os.Stderr, message)
 }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // printable keeps the text of an event from steering the terminal.
 func printable(text string) string {
@@ -64,7 +67,6 @@ func (c *console) setProgress(line string) {
 
 // showProgress keeps a line up to date until stop is called, if there is a terminal that rows do not use.
 func (c *console) showProgress(a *app.App, account *engine.Account) (stop func()) {
-	isTerminal := func(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 	if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" || slices.ContainsFunc(a.Streams, func(s *plan.Stream) bool {
 		return (s.Printed || s.IsSink() && s.Config.Sink.Name == "stdout") && isTerminal(os.Stdout) ||
 			s.Source != nil && s.Config.Source.Name == "stdin" && isTerminal(os.Stdin)
@@ -90,10 +92,10 @@ func (c *console) showProgress(a *app.App, account *engine.Account) (stop func()
 			before = rows
 		}
 	})
-	return func() {
+	return sync.OnceFunc(func() {
 		close(done)
 		running.Wait()
-	}
+	})
 }
 
 // logHandler writes a record as one line for a person: its level, its message, and then its attributes.
@@ -102,7 +104,9 @@ type logHandler struct {
 	attrs   []slog.Attr
 }
 
-func (logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= h.console.level
+}
 
 func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return logHandler{h.console, slices.Concat(h.attrs, attrs)}

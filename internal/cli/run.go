@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime/pprof"
 	"strings"
@@ -18,13 +19,14 @@ import (
 type runCommand struct {
 	appFlags `embed:""`
 
-	Print              []string `placeholder:"STREAM" help:"Print a stream's rows as JSON lines. Repeat it for more."`
-	Fresh              bool     `help:"Start from the beginning, whatever state is saved."`
-	DropState          bool     `help:"Resume even though saved state no longer belongs to any query, and drop that state."`
-	Workers            string   `placeholder:"N" help:"How many cores to use (default: all)."`
-	CheckpointInterval string   `placeholder:"DURATION" help:"How often to save progress (default: 1s)."`
-	Memory             string   `placeholder:"SIZE" help:"Memory to stay within; state beyond it goes to disk (default: half of what there is)."`
-	CPUProfile         string   `name:"cpu-profile" placeholder:"FILE" help:"Write a profile for go tool pprof."`
+	Print              []string   `placeholder:"STREAM" help:"Print a stream's rows as JSON lines. Repeat it for more."`
+	Fresh              bool       `help:"Start from the beginning, whatever state is saved."`
+	DropState          bool       `help:"Resume even though saved state no longer belongs to any query, and drop that state."`
+	Workers            string     `placeholder:"N" help:"How many cores to use (default: all)."`
+	CheckpointInterval string     `placeholder:"DURATION" help:"How often to save progress (default: 1s)."`
+	Memory             string     `placeholder:"SIZE" help:"Memory to stay within; state beyond it goes to disk (default: half of what there is)."`
+	LogLevel           slog.Level `default:"info" placeholder:"debug|info|warn|error" help:"The least important messages to show (default: info)."`
+	CPUProfile         string     `name:"cpu-profile" placeholder:"FILE" help:"Write a profile for go tool pprof."`
 }
 
 func (c *runCommand) Run(ctx context.Context) (err error) {
@@ -55,6 +57,7 @@ func (c *runCommand) Run(ctx context.Context) (err error) {
 
 func (c *runCommand) run(ctx context.Context, a *app.App) error {
 	out := newConsole(a.Config.Redact)
+	out.level = c.LogLevel
 	run := a.Engine(engine.Options{Env: environment(out), DropState: c.DropState, Listen: listenIn(a)})
 	started := time.Now()
 	stopProgress := out.showProgress(a, &run.Account)

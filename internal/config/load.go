@@ -96,6 +96,9 @@ func Load(ctx context.Context, in Inputs, reg *connector.Registry, problems *dia
 // MaxSQL returns the size in bytes of the largest SQL file that may be read.
 func (l *Layers) MaxSQL() int64 { return maxSQL.Get(l.app.values) }
 
+// MaxRecord returns the size in bytes of the largest record that is decoded.
+func (l *Layers) MaxRecord() int { return int(maxRecord.Get(l.app.values)) }
+
 // MaxDepth returns how deeply SQL and records may nest.
 func (l *Layers) MaxDepth() int { return maxDepth.Get(l.app.values) }
 
