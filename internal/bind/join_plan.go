@@ -137,8 +137,8 @@ func (s *selection) checkVersionKeys(node *plan.Join, j *joining, residual *[]*e
 		}
 	}
 	missing := slices.Clone(primary)
-	for i := len(right.Keys) - 1; i >= 0; i-- {
-		column := withoutIdentity(inputs.Exprs[right.Keys[i]])
+	for i, key := range slices.Backward(right.Keys) {
+		column := withoutIdentity(inputs.Exprs[key])
 		if at := slices.Index(missing, column.Index); column.Op == expr.Column && at >= 0 {
 			missing = slices.Delete(missing, at, at+1)
 			continue

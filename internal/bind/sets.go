@@ -55,10 +55,10 @@ func (s *selection) widen(set *sql.SetOperation, operands []*relation) bool {
 		}
 	}
 	for at, first := range operands[0].columns {
-		t, ok := first.Type, true
+		t := first.Type
 		for _, r := range operands {
-			wider := t
-			if wider, ok = scalar.Common(t, r.columns[at].Type); !ok {
+			wider, ok := scalar.Common(t, r.columns[at].Type)
+			if !ok {
 				s.problems.Errorf(r.columns[at].span, "this is %v, and the same column of the %s so far is %v", r.columns[at].Type, set.Operator.Name, t)
 				return false
 			}

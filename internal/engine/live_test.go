@@ -80,7 +80,9 @@ func (a *liveApp) open(_ context.Context, c connector.SourceConfig) (*connector.
 	input, pipes := &connector.Input{}, [2]chan string{make(chan string, 1000), make(chan string, 1000)}
 	layout, _, err := c.Decoding.Sniff([]byte("{}\n"), true)
 	for i, pipe := range pipes {
-		open := func(context.Context, connector.Position) (connector.Reader, error) { return pipeReader{pipe, layout}, nil }
+		open := func(context.Context, connector.Position) (connector.Reader, error) {
+			return pipeReader{pipe, layout}, nil
+		}
 		input.Partitions = append(input.Partitions, connector.Partition{Name: fmt.Sprint(i), Live: true, Open: open})
 	}
 	a.pipes[c.Name] = pipes

@@ -30,12 +30,10 @@ func (e *Engine) want(p *partition) {
 
 // nextToRead returns a bounded partition that should be read now, or nil. The caller holds mu.
 func (e *Engine) nextToRead() (next *partition) {
-	if e.reading.Err() != nil {
-		return nil
-	}
+	stopping := e.reading.Err() != nil
 	for _, p := range e.wanted {
 		switch {
-		case p.busy:
+		case p.busy, stopping && !p.midRecord: // no checkpoint can fall within a record
 		case p.starved && len(p.queue) == 0:
 			return p
 		case len(p.queue) >= max(1, e.readAhead()/len(e.wanted)):
@@ -67,7 +65,7 @@ func (e *Engine) readBounded() bool {
 			}
 		}
 	})
-	p.busy = false
+	p.busy, p.midRecord = false, c.More && c.end == nil
 	if p.reader == nil {
 		e.wanted, p.wanted = slices.DeleteFunc(e.wanted, func(other *partition) bool { return other == p }), c.end != nil
 		if next := p.index + 1; !s.Timed && next < len(s.partitions) && !s.partitions[next].Done {

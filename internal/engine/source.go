@@ -45,10 +45,11 @@ type partition struct {
 	reads           int
 
 	// Under Engine.mu.
-	queue   queue[*chunk]
-	busy    bool // a worker is reading it
-	wanted  bool // it is, or has been, in Engine.wanted
-	starved bool // the stepper waits for it
+	queue     queue[*chunk]
+	busy      bool // a worker is reading it
+	wanted    bool // it is, or has been, in Engine.wanted
+	starved   bool // the stepper waits for it
+	midRecord bool // its last chunk was a piece of a record, and not the last
 
 	// The stepper's part. Skip counts the records since Position that are done with, and toSkip those of
 	// them that were taken before a restart, and have yet to be met again.

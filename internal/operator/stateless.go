@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"slices"
+
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/vec"
@@ -140,8 +142,8 @@ func (r *realChanges) Push(b *Batch) {
 }
 
 func sameRows(cols []*vec.Vector, a, b int32) bool {
-	for i := len(cols) - 1; i >= 0; i-- { // keys tend to come first, and never differ
-		if !cols[i].Same(a, b) {
+	for _, v := range slices.Backward(cols) { // keys tend to come first, and never differ
+		if !v.Same(a, b) {
 			return false
 		}
 	}

@@ -58,7 +58,9 @@ type generator struct {
 	inputs []query
 }
 
-func pickOne[T any](g *generator, choices ...T) T { return rapid.SampledFrom(choices).Draw(g.T, "choice") }
+func pickOne[T any](g *generator, choices ...T) T {
+	return rapid.SampledFrom(choices).Draw(g.T, "choice")
+}
 
 func (g *generator) row() (r row) {
 	for i := range r {

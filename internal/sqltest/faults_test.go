@@ -56,7 +56,7 @@ func TestPowerCutAtEveryWrite(t *testing.T) {
 		var ops int
 		crashed := first.Crashes(t, c, func(op vfs.Op) bool {
 			ops++
-			return op.Mutates() && (!first.Spill || ops%29 == 0) // spilling makes thousands of writes
+			return op.Mutates() && (!first.Spill || ops%11 == 0) // spilling makes thousands of writes
 		})
 		if len(crashed) < 50 {
 			t.Fatalf("only %d crashes", len(crashed))
@@ -132,6 +132,27 @@ func TestStopClosesNothingAndResumes(t *testing.T) {
 		t.Fatalf("after %d stops: %v", stops, err)
 	}
 	wantOutcome(t, "after stops", got, Settings{}.Outcome(t, c.Disk()))
+}
+
+func TestStopWithinAnOversizedRecordFinishesIt(t *testing.T) {
+	t.Parallel()
+	long := `{"s":"` + strings.Repeat("x", 40<<20) + `"}`
+	c := Case{SQL: "CREATE STREAM Out (s STRING) FILE('in.jsonl');", Files: map[string]string{"in.jsonl": "{\"s\":\"a\"}\n" + long + "\n{\"s\":\"b\"}\n"}}
+	disk := c.Disk()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	disk.SetHook(func(op vfs.Op) error {
+		if op.Kind == vfs.OpWrite && strings.Contains(op.Name, "errors") {
+			stop()
+		}
+		return nil
+	})
+	if _, err := (Settings{}).Run(ctx, disk); err != nil {
+		t.Fatal(err)
+	}
+	if got := (Settings{}).Outcome(t, disk); !slices.Equal(got[:2], []string{`{"s":"a"}`, `{"s":"b"}`}) {
+		t.Fatalf("got %.100q", got)
+	}
 }
 
 func TestFlippedBitIsNeverAWrongAnswer(t *testing.T) {

@@ -63,4 +63,6 @@ func Replay(t testing.TB, c Case) []string {
 }
 
 // isCommit picks one operation of each checkpoint.
-func isCommit(op vfs.Op) bool { return op.Kind == vfs.OpSync && strings.Contains(op.Name, "checkpoint") }
+func isCommit(op vfs.Op) bool {
+	return op.Kind == vfs.OpSync && strings.Contains(op.Name, "checkpoint")
+}

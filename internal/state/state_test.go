@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -109,10 +110,7 @@ func TestMapThroughSpillsAndRestarts(t *testing.T) {
 			steps()
 			snap, err := store.Freeze()
 			must(t, err)
-			frozen := map[key]uint64{}
-			for k, n := range c.model {
-				frozen[k] = n
-			}
+			frozen := maps.Clone(c.model)
 			steps()
 			must(t, snap.Save())
 			steps()

@@ -28,7 +28,7 @@ type Store struct {
 // Returning errors instead would put a check on every access. See [Recover].
 type Fault struct{ error }
 
-// Recover, when deferred, turns a [Fault] into an error.
+// Recover turns a [Fault] into an error. It must be deferred.
 func Recover(err *error) {
 	switch r := recover().(type) {
 	case nil:
