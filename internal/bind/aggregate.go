@@ -66,7 +66,7 @@ func describeUse(u *aggregate.Use) string {
 }
 
 func (g *grouping) bindCall(f *aggregate.Function, written *sql.Call) *expr.Expr {
-	in := g.scopeWithin(g.input, "another aggregate")
+	in := g.argumentScope()
 	c := &call{result: vec.BigInt.Type(), span: written.Span}
 	if written.Filter != nil {
 		if c.filter = in.condition(written.Filter); c.filter == nil {

@@ -21,9 +21,8 @@ var specialArity = map[string]int{
 func (in *scope) call(c *sql.Call) *expr.Expr {
 	c = unquantified(c)
 	name := c.Func.Name
-	if c.Over != nil {
-		in.problems.Errorf(c.Span, "OVER is not supported")
-		return nil
+	if isWindowCall(c) {
+		return in.windowCall(c)
 	}
 	if name == "grouping" || name == "grouping_id" {
 		return in.groupingBits(c)

@@ -17,6 +17,7 @@ type grouping struct {
 	where *expr.Expr
 	keys  []*expr.Expr
 	calls []*call
+	over  *scope     // set if it only binds the call of a window function
 	set   *expr.Expr // the number of a row's grouping set
 
 	// window is what closes the groups, and fused says that it is the input's own, which then needs no node.
@@ -55,6 +56,7 @@ func (g *grouping) build(items []item, having *expr.Expr) *relation {
 	if r == nil {
 		return nil
 	}
+	g.replaceVersions(r, len(keys))
 	read := func(e *expr.Expr) *expr.Expr {
 		return e.Rewrite(func(part *expr.Expr) *expr.Expr {
 			index := slices.IndexFunc(keys, part.Equal)
@@ -76,7 +78,7 @@ func (g *grouping) build(items []item, having *expr.Expr) *relation {
 	if having != nil {
 		r = g.filter(r, read(having), g.query.Having)
 	}
-	return g.project(r, items)
+	return g.project(g.applyWindows(r, items))
 }
 
 func (g *grouping) withComputedKeys(e *expr.Expr) *expr.Expr {

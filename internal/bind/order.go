@@ -16,6 +16,8 @@ type ordering struct {
 	order  plan.Order
 	places plan.Range
 	extra  []item
+	// emission has the columns that tell apart the emissions of a WINDOW clause, to each of which it then applies.
+	emission []int
 }
 
 // ordering binds the end of a query, in the scope of its select list.
@@ -31,8 +33,21 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 	if q.Distinct && o.extra != nil {
 		s.problems.Errorf(o.extra[0].span, "with DISTINCT, ORDER BY can use only what the select list has")
 	}
-	if o.places == plan.AllPlaces && (!s.bounded || s.correlation != nil) {
-		o.order, o.extra = nil, nil
+	own, isLimited := in.window, o.places != plan.AllPlaces
+	switch isClause := own != nil && own.clause; {
+	case !isLimited && (o.order == nil || s.correlation != nil || !s.bounded && !isClause):
+		return &ordering{places: o.places}
+	case isClause && own.Windowing == nil: // each emission is one row
+		if o.places.First == 1 && o.places.Last > 0 {
+			o.places = plan.AllPlaces
+		} else {
+			o.places = plan.Range{First: 1}
+		}
+		return &ordering{places: o.places}
+	case isClause:
+		for _, column := range append(slices.Clip(own.keys), own.first+plan.WindowEnd) {
+			o.emission = append(o.emission, o.column(items, item{in.columns[column].Name, q.Span, in.column(column)}))
+		}
 	}
 	return o
 }
@@ -141,12 +156,55 @@ func (s *selection) arrange(r *relation, o *ordering) *relation {
 		return r
 	}
 	items := r.items(len(r.columns) - len(o.extra))
-	if o.places != plan.AllPlaces {
-		s.problems.Errorf(s.query.Span, "LIMIT is not supported")
-		return nil
+	top := &plan.Rank{Keys: o.emission, Order: o.order, Numbering: plan.RowNumber, Places: o.places, Emit: plan.Changes}
+	appendsRows := s.appendsVersions && (!r.updating || r.isTable && !r.isJoin)
+	switch {
+	case o.places.Last < o.places.First:
+		r = s.filter(r, expr.Constant(vec.Boolean.Type(), false), s.query.Limit)
+	case o.emission != nil:
+		s.rank(r, top)
+	case s.bounded && (o.order != nil || r.updating) && o.places.Last > mostRankedOnce:
+		r.sort(o.order)
+		r = s.limit(r, o.places)
+	case o.order == nil && (!r.updating || appendsRows):
+		if r.updating {
+			r.become(&plan.NewRows{Unary: plan.Unary{Input: r.node}})
+		}
+		r = s.limit(r, o.places)
+	default:
+		if appendsRows {
+			top.Emit = plan.EachRow
+		}
+		s.rank(r, top)
 	}
-	r.sort(o.order)
 	return s.project(r, items)
+}
+
+// mostRankedOnce is about where sorting all rows gets cheaper than keeping the best in order.
+const mostRankedOnce = 100_000
+
+// limit keeps the rows that arrive at some places.
+func (s *selection) limit(r *relation, places plan.Range) *relation {
+	if places == plan.AllPlaces {
+		return r
+	}
+	at, place := s.query.Span, s.scopeOf(r, "").column(r.numberArrivals())
+	for _, condition := range []*expr.Expr{
+		s.operator("<=", at, place, expr.Constant(place.Type, places.Last)),
+		s.operator(">=", at, place, expr.Constant(place.Type, places.First)),
+	} {
+		r = s.filter(r, condition, sql.At{Span: at})
+	}
+	return r
+}
+
+// replaceVersions makes a table of an aggregate that appends its groups' versions, if they are to be ranked. Unlike
+// its changelog, that changes with each row, so what enters the ranking does not depend on steps.
+func (g *grouping) replaceVersions(r *relation, keys int) {
+	if q := g.query; q.OrderBy != nil && (q.Limit != nil || q.Offset != nil) && g.emit() == plan.EachRow && !g.isSliding() {
+		r.become(&plan.Upsert{Unary: plan.Unary{Input: r.node}, Keys: plan.Indexes(keys)})
+		r.isTable = true
+	}
 }
 
 // sort holds a relation's rows until the end of input. It returns the column that numbers runs of equal keys.
@@ -158,8 +216,7 @@ func (r *relation) sort(order plan.Order) (run int) {
 
 // become puts a node over a relation, which appends hidden columns.
 func (r *relation) become(node plan.Node) {
-	r.node, r.updating, r.key = node, node.Updating(), nil
-	r.isTable = r.isTable && r.updating
+	r.node, r.updating, r.isTable, r.key = node, node.Updating(), false, nil
 	r.columns = append(slices.Clip(r.columns), relationOf("", node.Schema()[len(r.columns):]).hide()...)
 }
 

@@ -82,7 +82,7 @@ func (s *selection) relation(from sql.Relation) *relation {
 	case *sql.Named:
 		return s.named(from.Name)
 	case *sql.Subquery:
-		return s.child().bind(from.Query)
+		return s.childAt(from.Query.Span).bind(from.Query)
 	case *sql.Aliased:
 		return s.alias(s.relation(from.Input), from)
 	case *sql.TableFunction:
@@ -117,7 +117,10 @@ func (s *selection) named(name sql.Ident) *relation {
 	}
 	for i, named := range slices.Backward(s.with) {
 		if sameName(named.Name.Name, name.Name) {
-			inner := s.child()
+			inner := s.childAt(name.Span)
+			if named.Columns != nil { // ceilings go by name
+				inner.ceilings = nil
+			}
 			inner.with = s.with[:i:i]
 			return s.alias(inner.bind(named.Query), &sql.Aliased{Alias: named.Name, Columns: named.Columns})
 		}

@@ -30,6 +30,9 @@ type selection struct {
 	computedKeys []computedKey
 	deferred     map[*scalar.Bound]*deferred
 	subqueries   map[*sql.Nested]*expr.Expr
+	windowCalls  []*windowCall
+	ceilings     []ceiling               // on its own result
+	offered      map[diag.Span][]ceiling // to the queries in FROM
 }
 
 // child returns the selection for a query within this one.
@@ -46,10 +49,6 @@ type item struct {
 
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
-	if q.Qualify != nil {
-		s.problems.Errorf(q.Span, "QUALIFY is not supported")
-		return nil
-	}
 	switch {
 	case q.Set != nil:
 		return s.orderResult(s.setOperation(q.Set))
@@ -59,6 +58,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	}
 
 	known := len(s.problems.Problems)
+	s.offerCeilings()
 	r, where, correlated := s.where(s.relation(q.From))
 	if r == nil {
 		return nil
@@ -70,7 +70,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	in := s.scopeWithin(r, "")
 	in.grouping = g
 	items := in.items(q.Items)
-	o := s.ordering(in, items)
+	o, qualify := s.ordering(in, items), s.qualification(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {
 		in.aliases = items
@@ -83,11 +83,12 @@ func (s *selection) bind(q *sql.Select) *relation {
 		return nil
 	}
 
-	items = append(items, o.extra...)
+	items = slices.Concat(items, o.extra, qualify)
 	if len(g.keys)+len(g.calls) > 0 || having != nil {
+		s.appendsVersions = s.appendsVersions && s.windowCalls == nil
 		r = g.build(items, having)
 	} else {
-		r = s.project(s.filter(s.settled(r), where, q.Where), items)
+		r = s.project(s.applyWindows(s.filter(s.settled(r), where, q.Where), items))
 	}
 	if r != nil && q.Distinct {
 		r = s.distinct(r)

@@ -35,6 +35,12 @@ func New(node plan.Node, site Site) Operator {
 		return newRepeat(node, site)
 	case *plan.Upsert:
 		return newUpsert(node, site)
+	case *plan.Rank:
+		return newRank(node, site)
+	case *plan.Over:
+		return newOver(node, site)
+	case *plan.Lead:
+		return newLead(node, site)
 	case *plan.Sort:
 		return newSorter(node, site)
 	case *plan.Slide:

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/aggregate"
-	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -20,7 +19,7 @@ import (
 // has those of itself and all newer parts in the front; the key has those of the parts in the back.
 type overlap struct {
 	*panes
-	set   *aggregate.Set
+	hop   *aggregate.Hop // nil for Cumulate
 	byKey *state.Map
 	live  state.Array
 	parts *state.Table
@@ -30,6 +29,7 @@ type overlap struct {
 	listed   arrivals
 	borrowed []uint64
 	turning  []state.ID
+	records  []state.Record // of groups or parts, with their keys in groups
 }
 
 // The words of a part, after those that it shares with a group. A key has as many.
@@ -46,17 +46,14 @@ const (
 
 const noOrdinal = math.MaxUint64
 
-// groupOfKey names a key to the aggregates. It counts down, so that no part or pane's group has the same name.
-func groupOfKey(id state.ID) state.ID { return ^id }
-
-func newOverlap(p *panes, set *aggregate.Set, key vec.Schema) *overlap {
+func newOverlap(p *panes, hop *aggregate.Hop, key vec.Schema) *overlap {
 	o := &overlap{
-		panes: p, set: set, keys: newOutput(key), live: state.NewArray(p.State, "live"),
+		panes: p, hop: hop, keys: newOutput(key), live: state.NewArray(p.State, "live"),
 		byKey: state.NewMap(p.State.In("keys"), key, p.own+partWords), parts: state.NewTable(p.State, "parts", p.own+partWords),
 	}
-	p.closeWindow, p.closed.recordOf, p.closed.loadKeys = o.closeWindow, o.byKey.Get, o.byKey.LoadKeys
-	if p.Kind == plan.Hop {
-		p.heirs, p.closed.recordOf = o.parts, o.whole
+	p.closed.recordOf, p.closed.loadKeys = o.byKey.Get, o.byKey.LoadKeys
+	if hop != nil {
+		p.closed.recordOf = o.whole
 	}
 	return o
 }
@@ -91,13 +88,18 @@ func (o *overlap) closeWindow(end, seq int64) {
 		if !o.isRepeat(end) {
 			o.emit(keys, end, seq)
 		}
+		if o.hop != nil {
+			o.expire(keys, end)
+		}
 		for _, key := range keys {
-			if o.expire(key.id, end) {
+			if record := o.byKey.Get(key.id); int64(record[o.own+keyFront]) > end {
 				o.live.Set(kept, uint64(key.id))
 				kept++
+			} else {
+				o.release(o.byKey.Edit(key.id))
+				o.byKey.Remove(key.id)
 			}
 		}
-		o.turnOver()
 	}
 	if kept > 0 {
 		o.timers.Add(state.Timer{Time: end + o.Slide, Order: NoTime})
@@ -115,36 +117,36 @@ func (o *overlap) admit(last int64) {
 		key := o.groups.Records[row][o.own:]
 		key[groupOrdinal], key[keyFront] = noOrdinal, uint64(last)
 	}
-	for row, id := range o.moving {
-		name, key, group := groupOfKey(o.groups.IDs[row]), o.groups.Records[row], o.byGroup.Edit(id)
-		if o.Kind == plan.Hop {
-			o.set.Pour(name, key, group, 1)
+	o.records = o.records[:0]
+	for _, id := range o.moving {
+		o.records = append(o.records, o.byGroup.Edit(id))
+	}
+	if o.hop != nil {
+		o.hop.Enter(o.groups, o.records)
+	}
+	for row, group := range o.records {
+		if key := o.groups.Records[row]; o.hop != nil {
 			o.enqueue(key, group, last)
 		} else {
-			o.summarise(key, group)
-			o.takeOver(name, key, group)
+			o.contents.merge(^o.groups.IDs[row], key, group) // counting down, so that no group has the same ID
+			o.contents.free(group)
+			key[o.own+groupOrdinal] = min(key[o.own+groupOrdinal], group[o.own+groupOrdinal])
+			key[o.own+groupRows] += group[o.own+groupRows]
 		}
-		o.byGroup.Remove(id)
+		o.byGroup.Remove(o.moving[row])
 	}
 	o.moving = o.moving[:0]
 }
 
 func (o *overlap) summarise(dst, src state.Record) {
-	o.set.MergeSummaries(dst, src)
+	o.hop.MergeSummaries(dst, src)
 	dst[o.own+groupOrdinal] = min(dst[o.own+groupOrdinal], src[o.own+groupOrdinal])
-}
-
-// takeOver moves a group's collections and count of rows to a record that has its summaries already.
-func (o *overlap) takeOver(name state.ID, dst, group state.Record) {
-	o.set.Pour(name, dst, group, 1)
-	dst[o.own+groupRows] += group[o.own+groupRows]
-	o.set.Free(group)
 }
 
 // enqueue makes a group one of a key's parts. Only a late one has others to pass, as many as it is panes late;
 // and only in that many windows of each turn can it reach the front, where it changes all older parts.
 func (o *overlap) enqueue(key, group state.Record, last int64) {
-	queue, id := key[o.own:], state.ID(group[o.own+groupHeir])
+	queue := key[o.own:]
 	older, newer := state.ID(queue[keyNewest]), state.None
 	for older != state.None && o.lastOf(older) > last {
 		older, newer = state.ID(o.parts.Get(older)[o.own+partOlder]), older
@@ -159,14 +161,15 @@ func (o *overlap) enqueue(key, group state.Record, last int64) {
 		at = state.ID(part[o.own+partOlder])
 	}
 	if older != state.None && o.lastOf(older) == last {
+		part := o.parts.Edit(older)
 		if last > front {
-			o.summarise(o.parts.Edit(older), group)
+			o.summarise(part, group)
 		}
-		o.takeOver(older, o.parts.Edit(older), group)
-		o.parts.Remove(id)
+		part[o.own+groupRows] += group[o.own+groupRows]
+		o.hop.Join(part, group)
 		return
 	}
-	part := o.parts.Edit(id)
+	id, part := o.parts.Add()
 	copy(part, group[:o.own+sharedWords])
 	part[o.own+partLast] = uint64(last)
 	if newer != state.None && o.lastOf(newer) <= front {
@@ -201,7 +204,7 @@ func (o *overlap) emit(keys []arrival, end, seq int64) {
 	o.contents.emit(&o.closed)
 	o.closed.reset()
 	for rest := o.borrowed; len(rest) > 0; rest = rest[o.own:] {
-		o.set.ClearSummaries(rest)
+		o.hop.ClearSummaries(rest)
 	}
 }
 
@@ -210,38 +213,35 @@ func (o *overlap) whole(id state.ID) state.Record {
 	key := o.byKey.Get(id)
 	o.borrowed = o.borrowed[:len(o.borrowed)+o.own]
 	record := o.borrowed[len(o.borrowed)-o.own:]
-	o.set.Borrow(record, key)
-	o.set.MergeSummaries(record, o.parts.Get(state.ID(key[o.own+keyOldest])))
+	o.hop.Borrow(record, key)
+	o.hop.MergeSummaries(record, o.parts.Get(state.ID(key[o.own+keyOldest])))
 	return record
 }
 
-// expire removes what was in its last window, and reports whether the key has more.
-func (o *overlap) expire(id state.ID, end int64) (remains bool) {
-	key := o.byKey.Edit(id)
-	queue := key[o.own:]
-	oldest := state.ID(queue[keyOldest])
-	if oldest == state.None && int64(queue[keyFront]) > end || oldest != state.None && o.lastOf(oldest) > end {
-		return true
-	}
-	if oldest != state.None {
-		part := o.parts.Edit(oldest)
-		next := state.ID(part[o.own+partNewer])
-		if remains = next != state.None; remains {
-			o.set.Pour(groupOfKey(id), key, part, -1)
-			if o.link(queue, state.None, next); part[o.own+partLast] == queue[keyFront] {
-				o.set.ClearSummaries(key)
-				o.turning = append(o.turning, state.ID(queue[keyNewest]))
-				queue[groupOrdinal], queue[keyFront] = noOrdinal, uint64(o.lastOf(state.ID(queue[keyNewest])))
-			}
+// expire removes the parts that were in their last window. A key that has no more keeps that as its front.
+func (o *overlap) expire(keys []arrival, end int64) {
+	leaving := &o.groups
+	leaving.Resize(0)
+	o.records = o.records[:0]
+	for _, key := range keys {
+		if oldest := state.ID(o.byKey.Get(key.id)[o.own+keyOldest]); o.lastOf(oldest) <= end {
+			leaving.IDs, leaving.Records = append(leaving.IDs, key.id), append(leaving.Records, o.byKey.Edit(key.id))
+			o.records = append(o.records, o.parts.Edit(oldest))
 		}
+	}
+	o.hop.Leave(*leaving, o.records)
+	for i, part := range o.records {
+		key, next := leaving.Records[i], state.ID(part[o.own+partNewer])
+		queue := key[o.own:]
 		o.release(part)
-		o.parts.Remove(oldest)
+		o.parts.Remove(state.ID(queue[keyOldest]))
+		if o.link(queue, state.None, next); next != state.None && int64(queue[keyFront]) <= end {
+			newest := state.ID(queue[keyNewest])
+			o.hop.ClearSummaries(key)
+			queue[groupOrdinal], queue[keyFront], o.turning = noOrdinal, uint64(o.lastOf(newest)), append(o.turning, newest)
+		}
 	}
-	if !remains {
-		o.release(key)
-		o.byKey.Remove(id)
-	}
-	return remains
+	o.turnOver()
 }
 
 // turnOver makes the back of some queues their front, from the newest part to the oldest. It takes a step in

@@ -32,7 +32,7 @@ func pushFilter(n Node, condition *expr.Expr) Node {
 	switch n := n.(type) {
 	case *Filter:
 		// Passing a filter is pointless unless the condition can go further, or spare it an error.
-		if !condition.Fallible() && (n.Condition.Fallible() || hasProjectionBelow(n)) {
+		if !condition.Fallible() && (n.Condition.Fallible() || canGoBelow(n)) {
 			n.Input = pushFilter(n.Input, condition)
 			return n
 		}
@@ -44,6 +44,10 @@ func pushFilter(n Node, condition *expr.Expr) Node {
 		}
 	case *Join:
 		if n.push(condition) {
+			return n
+		}
+	case *Rank:
+		if n.absorb(condition) {
 			return n
 		}
 	case *Union:
@@ -68,9 +72,12 @@ func pushFilter(n Node, condition *expr.Expr) Node {
 	return &Filter{Unary{n}, condition}
 }
 
-func hasProjectionBelow(f *Filter) bool {
-	_, isProjection := belowFilters(f).(*Project)
-	return isProjection
+func canGoBelow(f *Filter) bool {
+	switch belowFilters(f).(type) {
+	case *Project, *Rank:
+		return true
+	}
+	return false
 }
 
 func belowFilters(n Node) Node {

@@ -26,7 +26,7 @@ func (*Upsert) UsesEventTime() bool { return false }
 func (u *Upsert) String() string { return "keep the latest row" + describeKeys(u.Input, u.Keys) }
 
 // prune keeps whole rows, since a table serves every query.
-func (*Upsert) prune(wanted []bool) (moved []int) { return Indexes(len(wanted)) }
+func (u *Upsert) prune(wanted []bool) (moved []int) { return u.Input.prune(everything(len(wanted))) }
 
 func (u *Upsert) meaning(in []meaning) meaning {
 	return ownMeaning(u, in, "upsert", u.Keys, in[0].columns)

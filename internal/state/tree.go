@@ -42,6 +42,20 @@ func (f *Forest) Upsert(root *uint64, probe Probe) (record Record, added bool) {
 	return record, added
 }
 
+// Link puts a record without children in a tree, after any that probe finds equal to it.
+func (f *Forest) Link(root *uint64, id ID, probe Probe) {
+	if *root == uint64(None) {
+		*root = uint64(id)
+		return
+	}
+	node := f.nodes.Edit(ID(*root))
+	side := min(probe(node)+1, Highest)
+	child := &node[f.children+side]
+	if f.Link(child, id, probe); *child == uint64(id) && priority(*child) > priority(*root) {
+		f.raise(root, side)
+	}
+}
+
 // raise rotates a child into its parent's place, and returns the link that then leads to the parent.
 func (f *Forest) raise(link *uint64, side int) *uint64 {
 	parent := f.nodes.Edit(ID(*link))[f.children:]
@@ -51,7 +65,10 @@ func (f *Forest) raise(link *uint64, side int) *uint64 {
 }
 
 // Remove deletes the sought record, which must exist.
-func (f *Forest) Remove(root *uint64, probe Probe) {
+func (f *Forest) Remove(root *uint64, probe Probe) { f.nodes.Remove(f.Unlink(root, probe)) }
+
+// Unlink takes the sought record, which must exist, out of a tree and returns it.
+func (f *Forest) Unlink(root *uint64, probe Probe) ID {
 	link := root
 	node := f.nodes.Edit(ID(*link))
 	for order := probe(node); order != 0; order = probe(node) {
@@ -68,7 +85,7 @@ func (f *Forest) Remove(root *uint64, probe Probe) {
 	}
 	id := ID(*link)
 	*link = children[Lowest] | children[Highest]
-	f.nodes.Remove(id)
+	return id
 }
 
 // End returns the [Lowest] or [Highest] record of a tree for reading, or nil if it is empty.
