@@ -20,6 +20,7 @@ type accumulator interface {
 
 // collection is an accumulator that can also lose the rows of another group, if it was built to retract.
 type collection interface {
+	accumulator
 	// pour is merge for a weight of 1, and undoes it for -1.
 	pour(dst, src state.Record, weight int64)
 }

@@ -19,8 +19,10 @@ type distinctValues struct {
 	set      *Set
 	calls    []*runningCall
 	retracts bool
-	seen     *state.Map
-	head     int // the word of a group's record that starts its list
+	// onlyMarks leaves it to a [Hop] to give the calls their values.
+	onlyMarks bool
+	seen      *state.Map
+	head      int // the word of a group's record that starts its list
 
 	key     []*vec.Vector // group, value
 	entries Groups
@@ -42,6 +44,7 @@ const (
 
 	firstCallBit = 1 << 32
 	mostSharing  = 32
+	longestRun   = 1024
 )
 
 func (s *Set) shareDistinctValues(in state.Scope, retracts bool) {
@@ -57,13 +60,17 @@ func (s *Set) shareDistinctValues(in state.Scope, retracts bool) {
 		s.distinct[i].calls = append(s.distinct[i].calls, c)
 	}
 	for i, d := range s.distinct {
-		group, value, spare := vec.BigInt.Type(), d.calls[0].Param, 1
+		fields, spare := d.keyFields(), 1
 		if retracts {
 			spare = entryCounts + len(d.calls)
 		}
-		d.seen = state.NewMap(in.In("distinct"+strconv.Itoa(i)), vec.Schema{{Type: group, NotNull: true}, {Type: value, NotNull: true}}, spare)
-		d.key, d.copied.values = []*vec.Vector{vec.New(group, 0), nil}, vec.New(value, 0)
+		d.seen = state.NewMap(in.In("distinct"+strconv.Itoa(i)), fields, spare)
+		d.key, d.copied.values = []*vec.Vector{vec.New(fields[0].Type, 0), nil}, vec.New(fields[1].Type, 0)
 	}
+}
+
+func (d *distinctValues) keyFields() vec.Schema {
+	return vec.Schema{{Type: vec.BigInt.Type(), NotNull: true}, {Type: d.calls[0].Param, NotNull: true}}
 }
 
 func (d *distinctValues) apply(rows *Rows, sel []int32, weight int64) {
@@ -85,22 +92,30 @@ func (d *distinctValues) apply(rows *Rows, sel []int32, weight int64) {
 		} else {
 			d.mark(i, admitted)
 		}
-		c.add(d.set.inputOf(c, rows, weight), d.changed)
+		if !d.onlyMarks {
+			c.add(d.set.inputOf(c, rows, weight), d.changed)
+		}
 	}
 	if d.retracts {
 		d.removeUnused(rows.Groups, sel)
 	}
 }
 
-// find sets the entry of each selected row, and adds those that are missing.
-func (d *distinctValues) find(groups Groups, values *vec.Vector, sel []int32) {
+// keysOf returns the key of each selected row, and makes room for its entry.
+func (d *distinctValues) keysOf(groups Groups, values *vec.Vector, sel []int32) []*vec.Vector {
 	d.key[0].Reset(values.Len())
 	d.key[1] = values
 	for _, row := range sel {
 		d.key[0].Ints[row] = int64(groups.IDs[row])
 	}
 	d.entries.Resize(values.Len())
-	for _, row := range d.seen.Upsert(d.key, sel, d.entries.IDs, d.entries.Records) {
+	return d.key
+}
+
+// find sets the entry of each selected row, and adds those that are missing.
+func (d *distinctValues) find(groups Groups, values *vec.Vector, sel []int32) {
+	key := d.keysOf(groups, values, sel)
+	for _, row := range d.seen.Upsert(key, sel, d.entries.IDs, d.entries.Records) {
 		head, id := &groups.Records[row][d.head], uint64(d.entries.IDs[row])
 		if d.retracts && *head != 0 {
 			d.seen.Edit(state.ID(*head))[entryPrevious] = id
@@ -126,17 +141,13 @@ func (d *distinctValues) mark(call int, sel []int32) {
 func (d *distinctValues) count(call int, sel []int32, weight int64) {
 	d.changed = d.changed[:0]
 	for _, row := range sel {
-		d.countRow(call, row, weight)
-	}
-}
-
-func (d *distinctValues) countRow(call int, row int32, copies int64) {
-	entry := d.entries.Records[row]
-	before := entry[entryCounts+call]
-	entry[entryCounts+call] += uint64(copies)
-	if before == 0 || entry[entryCounts+call] == 0 {
-		entry[entryLink] ^= firstCallBit << call
-		d.changed = append(d.changed, row)
+		entry := d.entries.Records[row]
+		before := entry[entryCounts+call]
+		entry[entryCounts+call] += uint64(weight)
+		if before == 0 || entry[entryCounts+call] == 0 {
+			entry[entryLink] ^= firstCallBit << call
+			d.changed = append(d.changed, row)
+		}
 	}
 }
 
@@ -162,41 +173,41 @@ func (d *distinctValues) removeUnused(groups Groups, sel []int32) {
 	}
 }
 
-// pour offers each of src's values to the calls that src gave it to, or takes it back.
-func (d *distinctValues) pour(dstID state.ID, dst, src state.Record, weight int64) {
-	const run = 1024
+// merge offers each of src's values to the calls that src gave it to.
+func (d *distinctValues) merge(dstID state.ID, dst, src state.Record) {
 	c := &d.copied
 	for next := state.ID(src[d.head]); next != state.None; {
 		c.ids, c.IDs, c.Records = c.ids[:0], c.IDs[:0], c.Records[:0]
-		for ; next != state.None && len(c.ids) < run; next = state.ID(d.seen.Get(next)[entryLink]) {
+		for ; next != state.None && len(c.ids) < longestRun; next = state.ID(d.seen.Get(next)[entryLink]) {
 			c.ids, c.IDs, c.Records = append(c.ids, next), append(c.IDs, dstID), append(c.Records, dst)
 		}
-		all := vec.All(len(c.ids))
-		c.arena.Reset()
-		c.values.Reset(len(all))
-		d.seen.LoadKeys(c.ids, []*vec.Vector{nil, c.values}, all, &c.arena)
-		d.find(c.Groups, c.values, all)
+		d.find(c.Groups, c.values, d.loadRun(d.seen))
 		for i, call := range d.calls {
-			d.present, d.changed = d.present[:0], d.changed[:0]
+			d.present = d.present[:0]
 			for row, id := range c.ids {
-				switch entry := d.seen.Get(id); {
-				case entry[entryLink]&(firstCallBit<<i) == 0:
-				case d.retracts:
-					d.countRow(i, int32(row), weight*int64(entry[entryCounts+i]))
-				default:
+				if d.seen.Get(id)[entryLink]&(firstCallBit<<i) != 0 {
 					d.present = append(d.present, int32(row))
 				}
 			}
-			if !d.retracts {
-				d.mark(i, d.present)
-			}
-			d.set.in = input{records: c.Records, arg: c.values, weight: weight}
-			call.add(&d.set.in, d.changed)
-		}
-		if weight < 0 {
-			d.removeUnused(c.Groups, all)
+			d.mark(i, d.present)
+			d.giveRun(call, 1)
 		}
 	}
+}
+
+// loadRun reads the values of the entries that a run lists, and returns its rows.
+func (d *distinctValues) loadRun(from *state.Map) []int32 {
+	c, all := &d.copied, vec.All(len(d.copied.ids))
+	c.arena.Reset()
+	c.values.Reset(len(all))
+	from.LoadKeys(c.ids, []*vec.Vector{nil, c.values}, all, &c.arena)
+	return all
+}
+
+// giveRun gives a call the changed rows of a run.
+func (d *distinctValues) giveRun(call *runningCall, weight int64) {
+	d.set.in = input{records: d.copied.Records, arg: d.copied.values, weight: weight}
+	call.add(&d.set.in, d.changed)
 }
 
 func (d *distinctValues) free(record state.Record) {

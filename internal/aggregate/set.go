@@ -54,10 +54,11 @@ type Rows struct {
 
 // NewSet returns a set. If it retracts, rows can leave their groups, and groups cannot be merged.
 func NewSet(in state.Scope, calls []Call, retracts bool) *Set {
-	return newSet(in, calls, retracts, retracts)
+	return newSet(in, calls, retracts, false)
 }
 
-func newSet(in state.Scope, calls []Call, summariesRetract, othersRetract bool) *Set {
+// newSet builds a set that rows can leave one at a time, or a group at a time, or not at all.
+func newSet(in state.Scope, calls []Call, rowsLeave, groupsLeave bool) *Set {
 	s := &Set{calls: make([]*runningCall, len(calls))}
 	build := func(i int, retracts bool) accumulator {
 		c := &runningCall{calls[i], calls[i].Func.build(site{calls[i], in.In("call" + strconv.Itoa(i)), s.width, retracts})}
@@ -68,18 +69,18 @@ func newSet(in state.Scope, calls []Call, summariesRetract, othersRetract bool) 
 	}
 	for i, call := range calls {
 		if !call.Distinct && !call.Func.collects {
-			s.summaries = append(s.summaries, build(i, summariesRetract))
+			s.summaries = append(s.summaries, build(i, rowsLeave))
 		}
 	}
 	s.summaryWidth = s.width
 	for i, call := range calls {
 		if call.Distinct {
-			build(i, othersRetract)
+			build(i, rowsLeave || groupsLeave)
 		} else if call.Func.collects {
-			s.collections = append(s.collections, build(i, othersRetract).(collection))
+			s.collections = append(s.collections, build(i, rowsLeave || groupsLeave).(collection))
 		}
 	}
-	s.shareDistinctValues(in, othersRetract)
+	s.shareDistinctValues(in, rowsLeave)
 	return s
 }
 
@@ -156,7 +157,12 @@ func (s *Set) admit(c *runningCall, cols []*vec.Vector, sel []int32) []int32 {
 // Merge adds the rows of src to a group, and leaves src as it is.
 func (s *Set) Merge(dstID state.ID, dst, src state.Record) {
 	s.MergeSummaries(dst, src)
-	s.Pour(dstID, dst, src, 1)
+	for _, c := range s.collections {
+		c.merge(dst, src)
+	}
+	for _, d := range s.distinct {
+		d.merge(dstID, dst, src)
+	}
 }
 
 // Results sets the selected rows of one column for each call, from records[row]. A result that does not

@@ -72,6 +72,7 @@ func (t *totals) emit(c *closedGroups) {
 // accumulation feeds batches to a set of aggregates.
 type accumulation struct {
 	set   *aggregate.Set
+	hop   *aggregate.Hop // the same set, if it is one
 	rows  aggregate.Rows
 	batch *Batch
 }
@@ -79,7 +80,8 @@ type accumulation struct {
 func newAccumulation(node *plan.Aggregate, site Site) *accumulation {
 	a := &accumulation{}
 	if node.Window != nil && node.Window.Kind == plan.Hop {
-		a.set = aggregate.NewHopSet(site.State, node.Calls)
+		a.hop = aggregate.NewHop(site.State, node.Calls)
+		a.set = a.hop.Set
 	} else {
 		a.set = aggregate.NewSet(site.State, node.Calls, node.Retracts)
 	}

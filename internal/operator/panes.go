@@ -21,8 +21,6 @@ type panes struct {
 	byStart *state.Map
 	// closeWindow takes the panes that are due at the end of a window.
 	closeWindow func(end, seq int64)
-	// heirs, if set, gives each group a record to outlive its pane in, whose ID names it to the aggregates.
-	heirs *state.Table
 
 	starts    *vec.Vector
 	paneIDs   []state.ID
@@ -36,7 +34,7 @@ const (
 	groupOrdinal = iota
 	groupRows
 	groupNext
-	groupHeir // only if there are heirs
+	groupWords
 
 	sharedWords = groupNext // those that a group passes on
 )
@@ -52,14 +50,14 @@ func newPanes(base *windowed, key vec.Schema) *panes {
 	start, kind := vec.Schema{{Type: vec.BigInt.Type(), NotNull: true}}, base.window.Kind
 	p := &panes{
 		windowed: base, grid: newGrid(base.window), starts: vec.New(start[0].Type, 0),
-		byGroup: state.NewMap(base.State.In("groups"), slices.Concat(start, key), base.own+groupHeir+vec.Bit(kind == plan.Hop)),
+		byGroup: state.NewMap(base.State.In("groups"), slices.Concat(start, key), base.own+groupWords),
 		byStart: state.NewMap(base.State.In("panes"), start, paneWords),
 	}
 	p.closeUpTo, p.closeWindow = p.closeWindows, p.emitPane
 	p.closed.recordOf, p.closed.loadKeys = p.byGroup.Get, p.loadGroupKeys
 	p.nextClose = func() int64 { return p.clock.instant(p.timers.Next()) }
 	if kind == plan.Hop || kind == plan.Cumulate {
-		return newOverlap(p, base.contents.(*totals).set, key).panes // rows are held only in windows that are given
+		p.closeWindow = newOverlap(p, base.contents.(*totals).hop, key).closeWindow // rows are held only in windows that are given
 	}
 	return p
 }
@@ -125,16 +123,7 @@ func (p *panes) add(b *Batch) {
 		return
 	}
 	p.keyCols = columnsAt(append(p.keyCols[:0], p.starts), b, p.keys)
-	added := p.upsert(p.keyCols, p.onTime)
-	if p.heirs != nil {
-		for _, row := range added {
-			heir, _ := p.heirs.Add()
-			p.groups.Records[row][p.own+groupHeir] = uint64(heir)
-		}
-		for _, row := range p.onTime {
-			p.groups.IDs[row] = state.ID(p.groups.Records[row][p.own+groupHeir])
-		}
-	}
+	p.upsert(p.keyCols, p.onTime)
 	accepted := p.contents.add(b, p.onTime, p.groups, *p.ordinals)
 	records, rows := p.groups.Records, p.own+groupRows
 	for _, row := range accepted {
@@ -143,12 +132,12 @@ func (p *panes) add(b *Batch) {
 	*p.waiting += int64(len(accepted))
 }
 
-// upsert sets the group of each row, given its pane's start and its key. It returns the rows that added one.
-func (p *panes) upsert(key []*vec.Vector, sel []int32) (added []int32) {
+// upsert sets the group of each row, given its pane's start and its key.
+func (p *panes) upsert(key []*vec.Vector, sel []int32) {
 	rows := key[0].Len()
 	p.groups.Resize(rows)
 	p.paneIDs, p.paneSlots = vec.Resize(p.paneIDs, rows), vec.Resize(p.paneSlots, rows)
-	added = p.byGroup.Upsert(key, sel, p.groups.IDs, p.groups.Records)
+	added := p.byGroup.Upsert(key, sel, p.groups.IDs, p.groups.Records)
 	for _, row := range p.byStart.Upsert(key[:1], added, p.paneIDs, p.paneSlots) {
 		start := key[0].Ints[row]
 		p.paneSlots[row][paneStart] = uint64(start)
@@ -163,7 +152,6 @@ func (p *panes) upsert(key []*vec.Vector, sel []int32) (added []int32) {
 		}
 		pane[paneLast], p.groups.Records[row][p.own+groupOrdinal] = id, uint64(*p.ordinals)+uint64(row)
 	}
-	return added
 }
 
 func (p *panes) closeWindows(marks Marks) {
