@@ -97,8 +97,11 @@ func closingAccount(account *engine.Account, outcome engine.Outcome, took time.D
 }
 
 func counts(account *engine.Account) string {
-	line := fmt.Sprintf("%s rows in, %s out, %s kept",
-		humanize.Comma(account.RowsIn.Load()), humanize.Comma(account.RowsOut.Load()), humanize.Comma(account.Kept.Load()))
+	parts := []string{
+		humanize.Comma(account.RowsIn.Load()) + " rows in",
+		humanize.Comma(account.RowsOut.Load()) + " out",
+		humanize.Comma(account.Kept.Load()) + " kept",
+	}
 	for _, rare := range []struct {
 		n     int64
 		label string
@@ -108,8 +111,8 @@ func counts(account *engine.Account) string {
 		{account.FutureStamps.Load(), "stamped too far ahead"},
 	} {
 		if rare.n > 0 {
-			line += fmt.Sprintf(", %s %s", humanize.Comma(rare.n), rare.label)
+			parts = append(parts, humanize.Comma(rare.n)+" "+rare.label)
 		}
 	}
-	return line
+	return strings.Join(parts, ", ")
 }

@@ -169,8 +169,7 @@ func (c *sqlCommand) run(ctx context.Context, a *app.App, query *infer.Query, li
 	if failed+strays.Load() == 0 {
 		return nil
 	}
-	out.println("  hint: columns are found in a sample; see them with --schema, and correct them with " +
-		"--column 'NAME TYPE' or --sample all")
+	out.println("  hint: --schema shows the columns that the sample gave; --column 'NAME TYPE' or --sample all corrects them")
 	if readsPipe && query.IsTimed() {
 		out.println("  hint: --delay makes windows wait longer for late rows")
 	}

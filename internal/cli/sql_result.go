@@ -68,10 +68,10 @@ func (w *resultWriter) Start(context.Context) error {
 }
 
 func (w *resultWriter) Write(_ context.Context, records *connector.Records) error {
-	switch {
-	case w.left == 0:
+	switch w.left {
+	case 0:
 		return nil
-	case w.left == noLimit:
+	case noLimit:
 		return w.write(records.Data)
 	}
 	n := min(w.left, len(records.Ends))

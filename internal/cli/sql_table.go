@@ -77,7 +77,7 @@ const (
 	cellPadding = len(" | ")
 )
 
-// tableWriter draws the lines of a [cellEncoding]. Its columns only ever widen, so that the blocks line up.
+// tableWriter draws the lines of a [cellEncoding]. Its columns only ever widen, and when they do the header comes again.
 type tableWriter struct {
 	schema vec.Schema
 
@@ -142,13 +142,14 @@ func (t *tableWriter) draw() {
 		}
 		columns = append(columns, column)
 	}
-	if block.SetColumnConfigs(columns); t.shown == nil {
+	if block.SetColumnConfigs(columns); !slices.Equal(t.shown, widths) {
 		block.AppendHeader(header)
 	}
 	block.AppendRows(t.waiting)
+	gap := strings.Repeat("\n", vec.Bit(t.shown != nil && !slices.Equal(t.shown, widths)))
 	t.rows, t.waiting, t.shown = t.rows+len(t.waiting), nil, widths
 	if t.err == nil {
-		_, t.err = fmt.Println(block.Render())
+		_, t.err = fmt.Println(gap + block.Render())
 	}
 }
 

@@ -105,6 +105,11 @@ func (f *frame) stamp(b *operator.Batch, column int, delay int64) {
 	for _, row := range b.Sel {
 		f.stamps[row] = b.Cols[column].Ints[row] - delay
 	}
+	for row, isNull := range b.Cols[column].Nulls { // a delete may have only its key
+		if isNull {
+			f.stamps[row] = operator.NoTime
+		}
+	}
 }
 
 // decode turns a chunk into frames. It runs on any worker.

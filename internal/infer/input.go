@@ -92,7 +92,7 @@ func (in *Input) survey(ctx context.Context) (err error) {
 	in.format, in.found = formats[cmp.Or(in.Format, extension)], option.Values{}
 	var s *sampler
 	if in.Path == Stdin {
-		in.pipe = &pipe{input: in.Env.Stdin, clock: in.Clock, stop: ctx.Done()}
+		in.pipe = &pipe{input: in.Stdin, clock: in.Clock, stop: ctx.Done()}
 		s, err = in.samplePipe()
 	} else {
 		s, err = in.sampleFiles(ctx)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"syscall"
 	"time"
 
 	"github.com/eventflux-go/eventflux/clock"
@@ -75,6 +76,14 @@ func (p *pipe) gather(size int) ([]byte, error) {
 		return p.held[:end+1], nil
 	}
 	return p.held, nil
+}
+
+// SyscallConn lets the source enlarge the pipe, as it does when nothing stands in between.
+func (p *pipe) SyscallConn() (syscall.RawConn, error) {
+	if file, ok := p.input.(syscall.Conn); ok {
+		return file.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
 }
 
 func (p *pipe) Read(into []byte) (int, error) {

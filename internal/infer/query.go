@@ -213,8 +213,8 @@ func visit(v reflect.Value, f func(reflect.Value)) {
 			visit(v.Index(i), f)
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanInterface() && field.Type() != reflect.TypeFor[diag.Span]() {
+		for _, field := range v.Fields() {
+			if field.CanInterface() && field.Type() != reflect.TypeFor[diag.Span]() {
 				visit(field, f)
 			}
 		}

@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	errCode   = &unsettled{"as a number it would lose its zeros, plus or last digits", "lossless", "to false to allow that"}
+	errCode = &unsettled{"as a number it would lose a leading 0 or +, or its last digits", "lossless",
+		"to false to allow that"}
 	errClock = &unsettled{"it would lose its time of day", "lossless", "to false to allow that"}
 )
 
