@@ -43,6 +43,7 @@ type binder struct {
 	byName   map[string]*stream
 	queries  []*query
 	script   []sql.Statement
+	outputs  int // streams made for bare queries after the first
 	scans    int // in the query being bound
 	targets  map[*sql.Insert]*stream
 }

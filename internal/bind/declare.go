@@ -164,8 +164,9 @@ func (b *binder) targetOf(insert *sql.Insert) *stream {
 	if name.Name == "" {
 		// Bare queries need not agree on columns, so unless the stream is declared each gets its own.
 		name = sql.Ident{Name: outputStream, Span: insert.Span}
-		for n := 2; b.lookup(name.Name) != nil && b.lookup(name.Name).create == nil; n++ {
-			name.Name = fmt.Sprintf("%s%d", outputStream, n)
+		for b.lookup(name.Name) != nil && b.lookup(name.Name).create == nil {
+			b.outputs++
+			name.Name = fmt.Sprintf("%s%d", outputStream, b.outputs+1)
 		}
 	}
 	s := b.lookup(name.Name)

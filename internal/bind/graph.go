@@ -12,7 +12,7 @@ import (
 func (b *binder) connect() {
 	for _, q := range b.queries {
 		for _, name := range q.insert.Query.Reads {
-			if from := b.lookup(name.Name); from != nil && !slices.Contains(from.Readers, q.Query) {
+			if from := b.lookup(name.Name); from != nil && (from.Readers == nil || from.Readers[len(from.Readers)-1] != q.Query) {
 				from.feeds, from.Readers = append(from.feeds, edge{q.target, name.Span}), append(from.Readers, q.Query)
 			}
 		}

@@ -103,10 +103,7 @@ func (f *frame) stamp(b *operator.Batch, column int, delay int64) {
 		}
 	}
 	for _, row := range b.Sel {
-		f.stamps[row] = b.Cols[column].Ints[row] - delay
-	}
-	for row, isNull := range b.Cols[column].Nulls { // a delete may have only its key
-		if isNull {
+		if f.stamps[row] = b.Cols[column].Ints[row] - delay; b.Cols[column].IsNull(row) { // a delete may have only its key
 			f.stamps[row] = operator.NoTime
 		}
 	}

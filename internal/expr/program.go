@@ -104,14 +104,20 @@ func (p *Program) call(e *Expr) evaluator {
 	if e.Func.Identity {
 		return p.compile(e.Args[0])
 	}
-	args, kernel := p.compileAll(e.Args), e.Func.New()
+	reads, args, kernel := e.Func.Reads, make([]evaluator, len(e.Args)), e.Func.New()
+	for i := 0; e.Func.Reads == nil && i < len(args); i++ {
+		reads = append(reads, i)
+	}
+	for _, i := range reads {
+		args[i] = p.compile(e.Args[i])
+	}
 	c := &scalar.Call{Args: make([]*vec.Vector, len(args)), Out: vec.New(e.Type, 0), Arena: &p.arena}
 	c.OnError = func(row int32, err error) { p.failures = append(p.failures, Failure{row, err}) }
 	var present []int32
 	return func(sel []int32) *vec.Vector {
 		c.Out.Reset(p.rows)
-		for i, arg := range args {
-			c.Args[i] = arg(sel)
+		for _, i := range reads {
+			c.Args[i] = args[i](sel)
 			if c.Args[i].HasNulls() && !e.Func.SeesNulls {
 				// Later arguments are spared these rows too.
 				nulls := c.Out.NullMask()

@@ -11,7 +11,9 @@ import (
 type Merge struct {
 	site      Site
 	schema    vec.Schema
-	inputs    []int64 // their watermarks
+	inputs    []inputMarks
+	leaders   []int64 // the watermarks of the inputs whose marks are worked through in this round
+	hasTime   bool
 	watermark int64
 
 	copies []*mergeCopy
@@ -21,6 +23,18 @@ type Merge struct {
 
 	out      *output
 	combined Marks
+}
+
+// inputMarks is an input's watermark, and its marks in this round as one list, with the ends of each push's.
+type inputMarks struct {
+	Marks
+	ends      []int
+	watermark int64
+	leader    int
+}
+
+func (in *inputMarks) same(other *inputMarks) bool {
+	return in.watermark == other.watermark && slices.Equal(in.Time, other.Time) && slices.Equal(in.Seq, other.Seq)
 }
 
 // mergeCopy is the rows of one push.
@@ -38,7 +52,10 @@ type mergeItem struct {
 
 // NewMerge returns a merge of the given number of inputs.
 func NewMerge(schema vec.Schema, inputs int, site Site) *Merge {
-	return &Merge{site: site, schema: schema, inputs: slices.Repeat([]int64{NoTime}, inputs), watermark: NoTime, out: newOutput(schema)}
+	return &Merge{
+		site: site, schema: schema, inputs: slices.Repeat([]inputMarks{{watermark: NoTime}}, inputs), watermark: NoTime, out: newOutput(schema),
+		hasTime: inputs == 1 || slices.ContainsFunc(schema, func(f vec.Field) bool { return f.Type.Kind.IsTimestamp() }),
+	}
 }
 
 // Input returns one of the inputs. It may be pushed several batches whose sequence numbers interleave.
@@ -50,7 +67,14 @@ type mergeInput struct {
 }
 
 func (m mergeInput) Push(b *Batch) {
-	m.marks.addMarks(b.Marks, m.index)
+	marks := b.Marks
+	if !m.hasTime {
+		marks = marks.end()
+	}
+	if in := &m.inputs[m.index]; len(marks.Seq) > 0 {
+		in.Seq, in.Time = append(in.Seq, marks.Seq...), append(in.Time, marks.Time...)
+		in.ends = append(in.ends, len(in.Seq))
+	}
 	if len(b.Sel) == 0 {
 		return
 	}
@@ -94,17 +118,39 @@ func (m *Merge) Drain() {
 	m.used = 0
 }
 
+// combineMarks works out the least of the inputs' watermarks after each mark. Inputs that come from one source
+// all have the same marks, and only the first of those is looked at.
 func (m *Merge) combineMarks() {
+	m.leaders = m.leaders[:0]
+	for i := range m.inputs {
+		in := &m.inputs[i]
+		if in.leader = len(m.leaders); i > 0 && in.same(&m.inputs[i-1]) {
+			in.leader--
+			continue
+		}
+		start := 0
+		for _, end := range in.ends {
+			m.marks.addMarks(Marks{in.Seq[start:end], in.Time[start:end]}, in.leader)
+			start = end
+		}
+		m.leaders = append(m.leaders, in.watermark)
+	}
+
 	m.combined.Reset()
 	for _, mark := range m.marks.merged() {
-		was := m.inputs[mark.input]
-		if m.inputs[mark.input] = max(was, mark.value); was > m.watermark {
+		was := m.leaders[mark.input]
+		if m.leaders[mark.input] = max(was, mark.value); was > m.watermark {
 			continue // it was not the one that holds the others back
 		}
-		if least := slices.Min(m.inputs); least > m.watermark {
+		if least := slices.Min(m.leaders); least > m.watermark {
 			m.watermark = least
 			m.combined.Add(mark.seq, least)
 		}
+	}
+	for i := range m.inputs {
+		in := &m.inputs[i]
+		in.watermark, in.ends = m.leaders[in.leader], in.ends[:0]
+		in.Reset()
 	}
 }
 

@@ -44,6 +44,8 @@ type Bound struct {
 	ReadsClock bool
 	// Identity says that a cast changes no stored value, so that its kernel need not be run.
 	Identity bool
+	// Reads lists the arguments that the kernel looks at, if it has taken the rest in as constants.
+	Reads []int
 }
 
 // Kernel computes the selected rows of the call's result.

@@ -29,7 +29,7 @@ func membership(b *binding) error {
 		}
 	}
 	list.lookUp = newSet(t, constants)
-	b.SeesNulls = true
+	b.SeesNulls, b.Reads = true, append([]int{0}, list.others...)
 	b.New = func() Kernel {
 		own := list
 		return own.run
