@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"slices"
 	"strings"
+	"unsafe"
 )
 
 // List is an ARRAY, MAP or ROW value, as [Vector.Strings] holds it. Equal values have equal bytes, so
@@ -37,11 +37,14 @@ const markSize = 4
 
 var le = binary.LittleEndian
 
-func (l List) mark(at int) int { return int(le.Uint32(ViewBytes(string(l))[at:])) }
+// mark reads the mark at an offset. The caller has checked that it lies within l.
+func (l List) mark(at int) int {
+	return int(le.Uint32((*[markSize]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(string(l))), at))[:]))
+}
 
 // Len returns the number of items.
 func (l List) Len() int {
-	if l == "" {
+	if len(l) < markSize {
 		return 0
 	}
 	return (len(l) - l.mark(len(l)-markSize)>>1) / markSize
@@ -49,17 +52,16 @@ func (l List) Len() int {
 
 // At returns item i, counted from 0, as a view of l. It is NULL if there is no such item.
 func (l List) At(i int) Item {
-	if l == "" {
+	if len(l) < markSize {
 		return Item{Null: true}
 	}
-	marks, start := l.mark(len(l)-markSize)>>1, 0
-	if uint(i) >= uint(len(l)-marks)/markSize {
+	marks := l.mark(len(l)-markSize) >> 1
+	if marks > len(l) || uint(i) >= uint(len(l)-marks)/markSize {
 		return Item{Null: true}
 	}
-	if i > 0 {
-		start = l.mark(marks+(i-1)*markSize) >> 1
-	}
-	mark := l.mark(marks + i*markSize)
+	// The first item starts at 0. It reads its own mark in place of the one before, to spare a branch.
+	at, later := marks+i*markSize, -Bit(i > 0)
+	start, mark := l.mark(at-markSize&later)>>1&later, l.mark(at)
 	return Item{string(l[start : mark>>1]), mark&1 != 0}
 }
 
@@ -104,7 +106,7 @@ func CanonicalBits(f float64) uint64 {
 }
 
 // Int returns an item whose storage is [Ints].
-func (it Item) Int() int64 { return int64(le.Uint64(ViewBytes(it.Data))) }
+func (it Item) Int() int64 { return int64(le.Uint64([]byte(it.Data))) }
 
 // Float returns an item whose storage is [Floats].
 func (it Item) Float() float64 { return math.Float64frombits(uint64(it.Int())) }
@@ -145,74 +147,4 @@ func CompareItems(k Kind, a, b Item) int {
 		return a.Decimal().Compare(b.Decimal())
 	}
 	return strings.Compare(a.Data, b.Data)
-}
-
-// Builder makes one [List] after another: add an ARRAY's elements or a ROW's fields, then call Finish.
-// The zero value is ready to use. It copies what it is given.
-type Builder struct {
-	data, marks []byte
-	order       []int
-}
-
-// Add appends an item.
-func (b *Builder) Add(it Item) {
-	b.data = append(b.data, it.Data...)
-	b.marks = le.AppendUint32(b.marks, uint32(len(b.data)<<1|Bit(it.Null)))
-}
-
-// AddRow appends a row of v, which may be NULL.
-func (b *Builder) AddRow(v *Vector, row int32) {
-	null := v.IsNull(row)
-	if !null {
-		b.data = v.appendData(b.data, row)
-	}
-	b.marks = le.AppendUint32(b.marks, uint32(len(b.data)<<1|Bit(null)))
-}
-
-// AddAll appends every item of a list.
-func (b *Builder) AddAll(l List) {
-	for i := range l.Len() {
-		b.Add(l.At(i))
-	}
-}
-
-// Size returns the number of bytes that the list has so far. It must stay below 2 GiB.
-func (b *Builder) Size() int { return len(b.data) + len(b.marks) }
-
-// Reset forgets the items that were added.
-func (b *Builder) Reset() { b.data, b.marks = b.data[:0], b.marks[:0] }
-
-// Finish returns the list, which lies in arena, and starts the next.
-func (b *Builder) Finish(arena *Arena) string {
-	list := arena.Keep(append(append(arena.Reserve(b.Size()), b.data...), b.marks...))
-	b.Reset()
-	return list
-}
-
-// Map returns the MAP of two equally long arrays, in arena. No key may be NULL. Where a key is repeated,
-// its last value counts. The builder must be empty.
-func (b *Builder) Map(key Kind, keys, values List, arena *Arena) string {
-	n, ascending := keys.Len(), true
-	for i := 1; i < n && ascending; i++ {
-		ascending = CompareItems(key, keys.At(i-1), keys.At(i)) < 0
-	}
-	if !ascending {
-		b.order = Resize(b.order, n)
-		for i := range b.order {
-			b.order[i] = n - 1 - i
-		}
-		slices.SortStableFunc(b.order, func(i, j int) int { return CompareItems(key, keys.At(i), keys.At(j)) })
-		b.order = slices.CompactFunc(b.order, func(i, j int) bool { return keys.At(i) == keys.At(j) })
-		keys, values = b.reordered(keys, arena), b.reordered(values, arena)
-	}
-	b.Add(Item{Data: string(keys)})
-	b.Add(Item{Data: string(values)})
-	return b.Finish(arena)
-}
-
-func (b *Builder) reordered(l List, arena *Arena) List {
-	for _, i := range b.order {
-		b.Add(l.At(i))
-	}
-	return List(b.Finish(arena))
 }

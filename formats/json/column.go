@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/internal/decode"
@@ -158,6 +159,9 @@ func (c *column) convert(rows []int32) {
 		for _, row := range c.having(rows, scan.Unquoted) {
 			c.misfit(row, fmt.Errorf("%s is not a valid BYTES: it is not a string", text.Quote(c.Texts[row])))
 		}
+	case c.Digest != nil:
+		c.other = slices.DeleteFunc(append(c.other[:0], rows...), c.Digested)
+		rows = c.other
 	case c.quoted != nil:
 		c.quoted.Parse(&c.values, c.Texts, c.having(rows, scan.String), arena, c.misfit)
 		rows = c.having(rows, scan.Unquoted)

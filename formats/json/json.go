@@ -63,7 +63,7 @@ func newDecoding(config connector.DecodeConfig) (connector.Decoding, error) {
 		spelling: spelling.Get(config.Options), instants: sourceInstants.Get(config.Options),
 		noColumns: errors.New("the record has nothing at any of the mapped paths"),
 	}
-	d.spelling.ValidUTF8, d.spelling.ValidJSON, d.spelling.Padded, d.spelling.Special = true, true, true, d.specialParser
+	d.spelling.ValidUTF8, d.spelling.Padded, d.spelling.Special = true, true, d.specialParser
 	if len(mapping.Get(config.Options)) == 0 {
 		d.noColumns = fmt.Errorf("the record has none of the columns (%.200s)", strings.Join(d.schema.Names(), ", "))
 	}

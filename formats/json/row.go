@@ -6,15 +6,24 @@ import (
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
 	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 // A ROW is read as fast as flat fields are: the walker enters its object, each field is a column of its
-// own, and their values are packed at the end. Whatever the walker leaves whole, such as an object whose
-// key is in another letter case, goes to the column's parser as arrays and maps do.
+// own, and their values are packed at the end. Arrays and maps are converted as the walker comes to them.
+// Whatever it leaves as text, such as a value that does not fit or whose key is in another letter case,
+// goes to the column's parser.
 
-// enter gives a ROW column, which w fills from path, a column for each of its fields.
+// enter readies a nested column that w fills from path. A ROW gets a column for each of its fields.
 func (d *decoder) enter(w *scan.Walker, c *column, path []scan.Step, need connector.Need) {
-	if c.field.Type.Kind != vec.Row || len(path) == 0 {
+	if t := c.field.Type; t.Kind != vec.Row || len(path) == 0 {
+		if t.Kind.IsNested() {
+			p, arena := text.NewParser(t, d.spelling), &d.Arena
+			if need == connector.NeedNever {
+				arena = nil
+			}
+			c.Digest = func(rest string, depth int) (string, int) { return p.ParseFront(rest, depth, arena) }
+		}
 		return
 	}
 	c.need = need // its fields find their own misfits, so it can wait

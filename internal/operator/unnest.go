@@ -61,7 +61,7 @@ func (u *unnest) fillParts() {
 				}
 			}
 		case ofRows:
-			v.Unpack(u.rows, part, u.out.Sel)
+			v.Unpack(u.rows, part, len(u.typ.Element().Parts()), u.out.Sel)
 		default:
 			for i, value := range u.values {
 				v.SetItem(int32(i), u.elements(value, part).At(int(u.places[i])))

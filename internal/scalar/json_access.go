@@ -34,7 +34,7 @@ func jsonShapeFunctions() []*Function {
 					r.setNull()
 					return 0
 				}
-				return countMembers(r.json(), r.Arena)
+				return countMembers(r.json())
 			}).with(takesJSON)}),
 		define("json_typeof, jsonb_typeof", "One of `object`, `array`, `string`, `number`, `boolean` and `null`.",
 			"json_typeof('-1.5') => number", form{"json JSON|STRING -> STRING", computes(func(r row) string {
@@ -49,8 +49,8 @@ func takesJSON(b *binding) { b.Params[0] = vec.JSON.Type() }
 // json returns the first argument without the space before it.
 func (r row) json() string { return strings.TrimSpace(r.text(0)) }
 
-func countMembers(value string, arena *vec.Arena) (n int64) {
-	for range text.Members(value, arena) {
+func countMembers(value string) (n int64) {
+	for range text.Members(value) {
 		n++
 	}
 	return n
@@ -76,7 +76,7 @@ func jsonMemberForms(first int64, result memberResult) []form {
 	subject := "json " + [...]string{"JSON|STRING", "JSON"}[first]
 	return []form{
 		{subject + ", key STRING -> " + string(result), computes(func(r row) string {
-			return give(r, memberCalled(r.json(), r.text(1), r.Arena))
+			return give(r, memberCalled(r.json(), r.text(1)))
 		}).with(takesJSON)},
 		{subject + ", n BIGINT -> " + string(result), computes(func(r row) string {
 			value, n := r.json(), r.int(1)
@@ -84,17 +84,17 @@ func jsonMemberForms(first int64, result memberResult) []form {
 				return give(r, "")
 			}
 			if n < 0 {
-				n += countMembers(value, r.Arena)
+				n += countMembers(value)
 			}
-			return give(r, elementAt(value, n-first, r.Arena))
+			return give(r, elementAt(value, n-first))
 		}).with(takesJSON)},
 	}
 }
 
 // memberCalled returns the last member of that name, as a decoder does, or else "".
-func memberCalled(value, name string, arena *vec.Arena) (found string) {
+func memberCalled(value, name string) (found string) {
 	if value[0] == '{' {
-		for key, member := range text.Members(value, arena) {
+		for key, member := range text.Members(value) {
 			if key == name {
 				found = member
 			}
@@ -103,8 +103,8 @@ func memberCalled(value, name string, arena *vec.Arena) (found string) {
 	return found
 }
 
-func elementAt(array string, index int64, arena *vec.Arena) string {
-	for _, element := range text.Members(array, arena) {
+func elementAt(array string, index int64) string {
+	for _, element := range text.Members(array) {
 		if index--; index == -1 {
 			return element
 		}

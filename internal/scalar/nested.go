@@ -181,7 +181,7 @@ func fieldOfRow(b *binding) error {
 		return fmt.Errorf("%v has no field '%s'", b.args[0].Type, name)
 	}
 	b.Result = fields[i].Type
-	return b.use(func(c *Call) { c.Out.Unpack(c.Args[0].Strings, i, c.Sel) })
+	return b.use(func(c *Call) { c.Out.Unpack(c.Args[0].Strings, i, len(fields), c.Sel) })
 }
 
 func packArgs(c *Call) { c.Out.PackRows(c.Args, c.Sel, c.Arena) }

@@ -184,6 +184,12 @@ func (l *lister) load(list vec.List) []vec.Item {
 	return l.items
 }
 
+func (l *lister) addItems() {
+	for _, it := range l.items {
+		l.Add(it)
+	}
+}
+
 func distinctItems(l *lister, r row) {
 	const scanned = 16 // items, among which a scan beats a map
 	items := l.load(r.list(0))

@@ -144,15 +144,13 @@ func (p *partCaster) cast(arena *vec.Arena) {
 }
 
 func (k *partsCaster) pack(start, end int32, arena *vec.Arena) string {
-	switch first := k.parts[0].Out; k.to.Kind {
-	case vec.Array:
-		return first.Pack(start, end, arena)
-	case vec.Map:
-		keys, values := first.Pack(start, end, arena), k.parts[1].Out.Pack(start, end, arena)
-		return k.builder.Map(first.Type.Kind, vec.List(keys), vec.List(values), arena)
+	for item := start; item < end; item++ {
+		for _, p := range k.parts {
+			k.builder.AddRow(p.Out, item)
+		}
 	}
-	for _, p := range k.parts {
-		k.builder.AddRow(p.Out, start)
+	if k.to.Kind == vec.Map {
+		k.builder.MakeMap(k.to.Key().Kind)
 	}
 	return k.builder.Finish(arena)
 }

@@ -37,18 +37,11 @@ func mapFunctions() []*Function {
 
 func entries(l *lister, r row) {
 	keys, values := r.list(0).Entries()
-	l.items = l.items[:0]
 	for i := range keys.Len() {
+		outer := l.Open()
 		l.Add(keys.At(i))
 		l.Add(values.At(i))
-		l.items = append(l.items, vec.Item{Data: l.Finish(r.Arena)})
-	}
-	l.addItems()
-}
-
-func (l *lister) addItems() {
-	for _, it := range l.items {
-		l.Add(it)
+		l.Close(outer)
 	}
 }
 
@@ -63,16 +56,6 @@ func (b *binding) mapOf(key, value vec.Type) error {
 
 var errNullKey = errors.New("the key of a MAP cannot be NULL")
 
-func (l *lister) zip(key vec.Kind, keys, values vec.List, arena *vec.Arena) (string, error) {
-	switch {
-	case keys.Len() != values.Len():
-		return "", fmt.Errorf("the numbers of keys and of values differ: %d and %d", keys.Len(), values.Len())
-	case indexOf(keys, vec.Item{Null: true}) >= 0:
-		return "", errNullKey
-	}
-	return l.Map(key, keys, values, arena), nil
-}
-
 func newMap(b *binding) error {
 	if len(b.args)%2 != 0 {
 		return errors.New("the last key has no value")
@@ -80,21 +63,33 @@ func newMap(b *binding) error {
 	key, keyErr := b.unifyEvery(0, 2, "keys")
 	value, valueErr := b.unifyEvery(1, 2, "values")
 	return cmp.Or(keyErr, valueErr, b.mapOf(key, value), triesBuilding(func(l *lister, r row) (string, error) {
-		var halves [2]vec.List
-		for half := range halves {
-			for i := half; i < len(r.Args); i += 2 {
-				l.AddRow(r.Args[i], r.at)
+		for i, arg := range r.Args {
+			if i%2 == 0 && arg.IsNull(r.at) {
+				return "", errNullKey
 			}
-			halves[half] = vec.List(l.Finish(r.Arena))
+			l.AddRow(arg, r.at)
 		}
-		return l.zip(key.Kind, halves[0], halves[1], r.Arena)
+		l.MakeMap(key.Kind)
+		return l.Finish(r.Arena), nil
 	}).with(seesNulls)(b))
 }
 
 func mapFromArrays(b *binding) error {
 	key := b.Params[0].Element()
 	return cmp.Or(b.mapOf(key, b.Params[1].Element()), triesBuilding(func(l *lister, r row) (string, error) {
-		return l.zip(key.Kind, r.list(0), r.list(1), r.Arena)
+		keys, values := r.list(0), r.list(1)
+		if keys.Len() != values.Len() {
+			return "", fmt.Errorf("the numbers of keys and of values differ: %d and %d", keys.Len(), values.Len())
+		}
+		for i := range keys.Len() {
+			if keys.At(i).Null {
+				return "", errNullKey
+			}
+			l.Add(keys.At(i))
+			l.Add(values.At(i))
+		}
+		l.MakeMap(key.Kind)
+		return l.Finish(r.Arena), nil
 	})(b))
 }
 
@@ -113,7 +108,7 @@ func textToMap(b *binding) error {
 type pairSplitter struct {
 	between, within *match.Matcher
 	width           int // of a match of between
-	keys, values    vec.Builder
+	list            vec.Builder
 }
 
 func (p *pairSplitter) run(c *Call) {
@@ -124,8 +119,8 @@ func (p *pairSplitter) run(c *Call) {
 			done = found[1]
 		}
 		p.add(s[done:])
-		keys, values := vec.List(p.keys.Finish(c.Arena)), vec.List(p.values.Finish(c.Arena))
-		c.Out.Strings[at] = p.keys.Map(vec.String, keys, values, c.Arena)
+		p.list.MakeMap(vec.String)
+		c.Out.Strings[at] = p.list.Finish(c.Arena)
 	}
 }
 
@@ -137,6 +132,6 @@ func (p *pairSplitter) add(pair string) {
 	if found := p.within.Find(pair, 1); len(found) > 0 {
 		pair, value = pair[:found[0]], vec.Item{Data: pair[found[1]:]}
 	}
-	p.keys.Add(vec.Item{Data: pair})
-	p.values.Add(value)
+	p.list.Add(vec.Item{Data: pair})
+	p.list.Add(value)
 }

@@ -3,9 +3,8 @@ package text
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -24,93 +23,12 @@ type PathError struct {
 func (e *PathError) Error() string { return fmt.Sprintf("at %s: %v", e.Path, e.Cause) }
 func (e *PathError) Unwrap() error { return e.Cause }
 
-// Within returns the failure of a part as that of the value which holds it, one step further out.
-func Within(step string, cause error) error {
+// within returns the failure of a part as that of the value which holds it, one step further out.
+func within(step string, cause error) error {
 	if inner, ok := errors.AsType[*PathError](cause); ok {
 		return &PathError{step + inner.Path, inner.Cause}
 	}
 	return &PathError{step, cause}
-}
-
-// parseNested reads JSON texts in three passes: it deals their pieces out to the shelves, parses each
-// shelf of simple values as one column, and packs the results from the inside out.
-func (p *Parser) parseNested(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(int32, error)) {
-	top := p.shelf
-	top.clear()
-	for _, row := range sel {
-		s := in[row]
-		if p.options.ValidJSON || jsontext.Value(vec.ViewBytes(s)).IsValid(allowDuplicates) {
-			top.read(s, skipSpace(s, 0), arena)
-		} else {
-			top.refuse(top.add(""), s, errNotJSON)
-		}
-	}
-	top.finish(arena)
-	for i, row := range sel {
-		if len(top.failures) > 0 && top.failures[int32(i)] != nil {
-			fail(row, top.failures[int32(i)])
-		} else if out.Strings[row] = top.values.Strings[i]; top.values.IsNull(int32(i)) {
-			out.SetNull(row)
-		}
-	}
-}
-
-// shelf gathers what a batch has at one place in a nested type. Each value gets the next slot.
-type shelf struct {
-	typ      vec.Type
-	texts    []string
-	nulls    []int32
-	values   vec.Vector
-	failures map[int32]error
-
-	// Of a simple type. Strings have a parser of their own, since they may spell numbers otherwise.
-	bare, quoted           ColumnParser
-	bareSlots, quotedSlots []int32
-	fail                   func(slot int32, cause error)
-
-	// Of a nested type.
-	parts   []*shelf
-	filled  []int32        // the slots that hold an array or an object
-	links   []int32        // for each of those, the slot of each field, or the end of the elements' slots
-	exact   []bool         // which fields of the ROW being read were named in their own letter case
-	fields  map[string]int // by name
-	usual   []int          // the field that came after each other one last time, and then the first
-	builder vec.Builder
-}
-
-const noSlot = -1
-
-func newShelf(t vec.Type, o Options) *shelf {
-	s := &shelf{typ: t, failures: map[int32]error{}, fields: map[string]int{}}
-	s.values.Type, s.fail = t, func(slot int32, cause error) { s.failures[slot] = cause }
-	for i, part := range t.Parts() {
-		s.parts, s.fields[part.Name] = append(s.parts, newShelf(part.Type, o)), i
-	}
-	if t.Kind.IsNested() {
-		s.exact, s.usual = make([]bool, len(s.parts)), make([]int, len(s.parts)+1)
-		return s
-	}
-	o.ValidUTF8, o.Padded = true, o.Padded && o.ValidJSON
-	s.quoted = o.NewParser(t)
-	if o.DecimalMark == ',' {
-		o.DecimalMark = '.'
-	}
-	s.bare = o.NewParser(t)
-	return s
-}
-
-func (s *shelf) clear() {
-	s.texts, s.nulls, s.filled, s.links = s.texts[:0], s.nulls[:0], s.filled[:0], s.links[:0]
-	s.bareSlots, s.quotedSlots = s.bareSlots[:0], s.quotedSlots[:0]
-	clear(s.failures)
-	for _, part := range s.parts {
-		part.clear()
-	}
-}
-
-func (s *shelf) add(text string) (slot int32) {
-	s.texts = append(s.texts, text)
-	return int32(len(s.texts) - 1)
 }
 
 var (
@@ -120,158 +38,281 @@ var (
 	errNotObject = errors.New("it is not an object")
 )
 
-func (s *shelf) refuse(slot int32, text string, cause error) {
-	s.failures[slot] = fmt.Errorf("%s is not a valid %v: %w", Quote(text), s.typ, cause)
+func (p *Parser) parseNested(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(int32, error)) {
+	for _, row := range sel {
+		s := strings.Trim(in[row], " \t\r\n")
+		switch value, size, misfit := p.nested.read(s, math.MaxInt, arena); {
+		case size != len(s):
+			fail(row, p.explain(s, errNotJSON))
+		case misfit != nil:
+			fail(row, misfit)
+		case s == "null":
+			out.SetNull(row)
+		default:
+			out.Strings[row] = value
+		}
+	}
 }
 
-// read takes the value that starts at pos in valid JSON, and returns where it ends.
-func (s *shelf) read(doc string, pos int, arena *vec.Arena) (end int) {
-	switch first, kind := doc[pos], s.typ.Kind; {
-	case first == 'n':
-		s.nulls = append(s.nulls, s.add(""))
-		return pos + len("null")
-	case first == '"' && !kind.IsNested() && kind != vec.JSON:
-		content, end := readString(doc, pos, arena)
-		s.addString(content)
-		return end
-	case first == '[' && kind == vec.Array, first == '{' && kind == vec.Map:
-		return s.readElements(doc, pos, arena)
+// ParseFront reads the array or object that a longer text starts with, as the parser's nested type. The
+// size is 0 unless it is valid JSON, nests no deeper than depth, and fits. With no arena it only checks that.
+func (p *Parser) ParseFront(doc string, depth int, arena *vec.Arena) (value string, size int) {
+	value, size, misfit := p.nested.read(doc, depth, arena)
+	if size == broken || misfit != nil {
+		return "", 0
+	}
+	return value, size
+}
+
+// nestedReader checks, converts and packs a JSON value in one pass. Each of its methods that takes a shape
+// adds one item to the list and returns where its text ends, even if the value does not fit.
+type nestedReader struct {
+	scanner
+	root     *shape
+	list     vec.Builder
+	checking bool // the list will not be used
+}
+
+// shape is what the reader knows of one place in a nested type.
+type shape struct {
+	typ   vec.Type
+	parts []*shape
+
+	// Of a simple type. Strings have a parser of their own, since they may spell numbers otherwise.
+	bare, quoted ColumnParser
+	quotedJSON   bool
+	text         [1]string
+	value        *vec.Vector
+	misfit       error
+	fail         func(int32, error)
+
+	// Of a ROW.
+	fields []field
+	byName map[string]int
+	first  int   // the field that came first last time
+	places []int // of each field among the items read, or -1
+}
+
+type field struct {
+	label      string // its key and colon, as they are usually written
+	word, mask uint64 // the first bytes of the label
+	next       int    // the field that followed it last time
+	exact      bool   // it has been found in its own letter case
+	misfit     error
+}
+
+func newShape(t vec.Type, o Options) *shape {
+	s := &shape{typ: t, byName: map[string]int{}}
+	for i, part := range t.Parts() {
+		s.parts, s.places, s.byName[part.Name] = append(s.parts, newShape(part.Type, o)), append(s.places, -1), i
+		label := string(appendQuoted(nil, part.Name)) + ":"
+		n := min(len(label), 8)
+		s.fields = append(s.fields, field{label: label, word: shortWord(label[:n]), mask: 1<<(8*n) - 1})
+	}
+	if t.Kind.IsNested() {
+		return s
+	}
+	s.value, s.fail = vec.New(t, 1), func(_ int32, cause error) { s.misfit = cause }
+	o.Padded, s.quotedJSON = false, o.QuotedJSON
+	if s.quoted = o.NewParser(t); o.DecimalMark == ',' {
+		o.DecimalMark = '.'
+	}
+	s.bare = o.NewParser(t)
+	return s
+}
+
+func (r *nestedReader) read(doc string, depth int, arena *vec.Arena) (value string, size int, misfit error) {
+	r.start(doc)
+	r.checking = arena == nil
+	if size, misfit = r.fill(r.root, 0, depth); size == broken || misfit != nil || r.checking {
+		r.list.Reset()
+		return "", size, misfit
+	}
+	return r.list.Finish(arena), size, nil
+}
+
+// fill adds the items of a value of a nested type to the open list.
+func (r *nestedReader) fill(s *shape, pos, depth int) (end int, misfit error) {
+	switch first, kind := r.at(pos), s.typ.Kind; {
+	case depth == 0:
+	case first == '[' && kind == vec.Array:
+		return r.elements(s.parts[0], pos, depth-1)
 	case first == '{' && kind == vec.Row:
-		return s.readFields(doc, pos, arena)
+		return r.fields(s, pos, depth-1)
+	case first == '{' && kind == vec.Map:
+		return r.entries(s, pos, depth-1)
 	}
-	end = skipValue(doc, pos)
-	switch slot := s.add(doc[pos:end]); s.typ.Kind {
-	case vec.String, vec.JSON:
-	case vec.Bytes:
-		s.refuse(slot, doc[pos:end], errNotString)
-	case vec.Array:
-		s.refuse(slot, doc[pos:end], errNotArray)
-	case vec.Map, vec.Row:
-		s.refuse(slot, doc[pos:end], errNotObject)
+	if end = r.skip(pos, depth); end == broken || r.at(pos) == 'n' {
+		return end, nil
+	}
+	if s.typ.Kind == vec.Array {
+		return end, s.refuse(r.doc[pos:end], errNotArray)
+	}
+	return end, s.refuse(r.doc[pos:end], errNotObject)
+}
+
+func (s *shape) refuse(text string, cause error) error {
+	return fmt.Errorf("%s is not a valid %v: %w", Quote(text), s.typ, cause)
+}
+
+func (r *nestedReader) value(s *shape, pos, depth int) (end int, misfit error) {
+	switch first, kind := r.at(pos), s.typ.Kind; {
+	case first == 'n':
+		r.list.Add(vec.Item{Null: true})
+		return r.keyword(pos, "null"), nil
+	case kind.IsNested():
+		outer := r.list.Open()
+		end, misfit = r.fill(s, pos, depth)
+		r.list.Close(outer)
+		return end, misfit
+	case first == '"' && (kind != vec.JSON || s.quotedJSON):
+		content, end := r.quoted(pos)
+		if kind == vec.String && len(content) == end-pos-len(`""`) { // it has no escapes
+			r.list.AddCut(r.doc[pos+1:], len(content))
+			return end, nil
+		}
+		return end, r.addString(s, content)
+	case first == '-' || isDigit(first):
+		var n number
+		if n, end = r.number(pos); r.addNumber(kind, n) {
+			return end, nil
+		}
 	default:
-		s.bareSlots = append(s.bareSlots, slot)
+		end = r.skip(pos, depth)
 	}
-	return end
+	if end == broken {
+		return broken, nil
+	}
+	switch text := r.doc[pos:end]; s.typ.Kind {
+	case vec.String, vec.JSON:
+		r.list.Add(vec.Item{Data: text})
+		return end, nil
+	case vec.Bytes:
+		r.list.Add(vec.Item{Null: true})
+		return end, s.refuse(text, errNotString)
+	default:
+		return end, r.addParsed(s, s.bare, text)
+	}
 }
 
-func (s *shelf) addString(content string) {
-	if slot := s.add(content); s.typ.Kind != vec.String {
-		s.quotedSlots = append(s.quotedSlots, slot)
+// addNumber adds a number if its value is plain to see.
+func (r *nestedReader) addNumber(kind vec.Kind, n number) bool {
+	switch {
+	case n.places == 0 && (kind == vec.BigInt && n.size <= 18 || kind == vec.Int && n.size <= 9):
+		r.list.AddWord(n.digits ^ uint64(-n.minus) + uint64(n.minus))
+	case kind == vec.Double && n.size <= 15: // a quotient of two exact floats is rounded correctly
+		r.list.AddWord(vec.CanonicalBits(withSign(float64(int64(n.digits))/float64(int64(pow10[n.places])), n.minus)))
+	default:
+		return false
 	}
+	return true
 }
 
-func (s *shelf) readElements(doc string, pos int, arena *vec.Arena) int {
-	elements := s.parts[len(s.parts)-1]
-	for pos = skipSpace(doc, pos+1); !isCloser(doc[pos]); {
-		if s.typ.Kind == vec.Map {
-			var key string
-			key, pos = readKey(doc, pos, arena)
-			s.parts[0].addString(key)
+func (r *nestedReader) addString(s *shape, content string) error {
+	if s.typ.Kind != vec.String {
+		return r.addParsed(s, s.quoted, content)
+	}
+	r.list.Add(vec.Item{Data: content})
+	return nil
+}
+
+func (r *nestedReader) addParsed(s *shape, p ColumnParser, text string) error {
+	s.text[0], s.misfit = text, nil
+	p.Parse(s.value, s.text[:], vec.All(1), &r.scratch, s.fail)
+	r.list.AddRow(s.value, 0)
+	return s.misfit
+}
+
+func (r *nestedReader) elements(element *shape, pos, depth int) (end int, misfit error) {
+	pos, more := r.enter(pos)
+	for n := 1; more; n++ {
+		var cause error
+		if pos, cause = r.value(element, pos, depth); cause != nil && misfit == nil {
+			misfit = within(fmt.Sprintf("[%d]", n), cause)
 		}
-		pos = skipComma(doc, elements.read(doc, pos, arena))
+		pos, more = r.next(pos, ']')
 	}
-	s.filled, s.links = append(s.filled, s.add("")), append(s.links, int32(len(elements.texts)))
-	return pos + 1
+	return pos, misfit
 }
 
-func (s *shelf) readFields(doc string, pos int, arena *vec.Arena) int {
-	base, previous, fields := len(s.links), len(s.parts), s.typ.Parts()
-	for i := range s.parts {
-		s.links, s.exact[i] = append(s.links, noSlot), false
-	}
-	for pos = skipSpace(doc, pos+1); !isCloser(doc[pos]); pos = skipComma(doc, pos) {
-		var key string
-		key, pos = readKey(doc, pos, arena)
-		i, exact := s.usual[previous], true
-		if fields[i].Name != key {
-			if i, exact = s.fields[key]; !exact {
-				i = fields.Index(key)
-			}
+func (r *nestedReader) entries(s *shape, pos, depth int) (end int, misfit error) {
+	pos, more := r.enter(pos)
+	for more {
+		key, start := r.key(pos)
+		if start == broken {
+			return broken, nil
 		}
-		if i < 0 || !exact && s.exact[i] {
-			pos = skipValue(doc, pos)
+		cause := r.addString(s.parts[0], key)
+		if cause != nil && misfit == nil {
+			misfit = fmt.Errorf("the key %w", cause)
+		}
+		if pos, cause = r.value(s.parts[1], start, depth); cause != nil && misfit == nil {
+			misfit = within(fmt.Sprintf("['%.60s']", strings.ReplaceAll(key, "'", "''")), cause)
+		}
+		pos, more = r.next(pos, '}')
+	}
+	if pos != broken && misfit == nil && !r.checking {
+		r.list.MakeMap(s.parts[0].typ.Kind)
+	}
+	return pos, misfit
+}
+
+func (r *nestedReader) fields(s *shape, pos, depth int) (end int, misfit error) {
+	for i := range s.fields {
+		s.places[i], s.fields[i].exact = -1, false
+	}
+	count, inOrder, troubled, expected := 0, true, false, &s.first
+	pos, more := r.enter(pos)
+	for ; more; pos, more = r.next(pos, '}') {
+		i, exact := *expected, true
+		if f := &s.fields[i]; r.word(pos)&f.mask == f.word && (len(f.label) <= 8 || r.has(pos, f.label)) {
+			pos = r.space(pos + len(f.label))
+		} else if i, exact, pos = r.findField(s, pos); pos == broken {
+			break
+		} else if i < 0 {
+			pos = r.skip(pos, depth)
 			continue
 		}
-		s.usual[previous], previous = i, i
-		s.links[base+i], s.exact[i] = int32(len(s.parts[i].texts)), exact
-		pos = s.parts[i].read(doc, pos, arena)
-	}
-	s.filled = append(s.filled, s.add(""))
-	return pos + 1
-}
-
-// finish gives each slot a value or a failure.
-func (s *shelf) finish(arena *vec.Arena) {
-	if s.typ.Kind.Storage() == vec.Strings {
-		s.values.Strings = s.texts
-	}
-	s.values.Reset(len(s.texts))
-	for _, slot := range s.nulls {
-		s.values.SetNull(slot)
-	}
-	if !s.typ.Kind.IsNested() {
-		s.bare.Parse(&s.values, s.texts, s.bareSlots, arena, s.fail)
-		s.quoted.Parse(&s.values, s.texts, s.quotedSlots, arena, s.fail)
-		return
-	}
-	troubled := false
-	for _, part := range s.parts {
-		part.finish(arena)
-		troubled = troubled || len(part.failures) > 0
-	}
-	if s.typ.Kind == vec.Row {
-		s.packRows(troubled, arena)
-	} else {
-		s.packElements(troubled, arena)
-	}
-}
-
-func (s *shelf) packRows(troubled bool, arena *vec.Arena) {
-	for n, slot := range s.filled {
-		for i, link := range s.links[n*len(s.parts):][:len(s.parts)] {
-			switch part := s.parts[i]; {
-			case link == noSlot:
-				s.builder.Add(vec.Item{Null: true})
-			case troubled && part.failures[link] != nil && s.failures[slot] == nil:
-				s.failures[slot] = Within("."+s.typ.Parts()[i].Name, part.failures[link])
-			default:
-				s.builder.AddRow(&part.values, link)
-			}
+		f := &s.fields[i]
+		*expected, expected, f.exact, s.places[i] = i, &f.next, exact, count
+		var cause error
+		if pos, cause = r.value(s.parts[i], pos, depth); cause != nil || f.misfit != nil {
+			f.misfit, troubled = cause, true
 		}
-		s.values.Strings[slot] = s.builder.Finish(arena)
+		count, inOrder = count+1, inOrder && i == count
 	}
-}
-
-func (s *shelf) packElements(troubled bool, arena *vec.Arena) {
-	first, last, start := &s.parts[0].values, &s.parts[len(s.parts)-1].values, int32(0)
-	for n, slot := range s.filled {
-		end := s.links[n]
-		switch {
-		case troubled && s.blame(slot, start, end):
-		case s.typ.Kind == vec.Array:
-			s.values.Strings[slot] = first.Pack(start, end, arena)
-		default:
-			keys, values := vec.List(first.Pack(start, end, arena)), vec.List(last.Pack(start, end, arena))
-			s.values.Strings[slot] = s.builder.Map(first.Type.Kind, keys, values, arena)
-		}
-		start = end
-	}
-}
-
-// blame gives a slot the first failure among its elements, if there is one.
-func (s *shelf) blame(slot, start, end int32) bool {
-	keys, elements := s.parts[0], s.parts[len(s.parts)-1]
-	for at := start; at < end && s.failures[slot] == nil; at++ {
-		switch cause := elements.failures[at]; {
-		case s.typ.Kind == vec.Map && keys.failures[at] != nil:
-			s.failures[slot] = fmt.Errorf("the key %w", keys.failures[at])
-		case cause == nil:
-		case s.typ.Kind == vec.Map:
-			key := NewPrinter(keys.typ, ISO).Append(nil, &keys.values, at)
-			s.failures[slot] = Within(fmt.Sprintf("['%.60s']", strings.ReplaceAll(string(key), "'", "''")), cause)
-		default:
-			s.failures[slot] = Within(fmt.Sprintf("[%d]", at-start+1), cause)
+	switch {
+	case pos == broken:
+	case troubled && s.blame() != nil:
+		return pos, s.blame()
+	case r.checking:
+	case !inOrder:
+		r.list.Arrange(s.places)
+	default:
+		for range len(s.fields) - count {
+			r.list.Add(vec.Item{Null: true})
 		}
 	}
-	return s.failures[slot] != nil
+	return pos, nil
+}
+
+// findField reads a key. The field is -1 if the member is not wanted.
+func (r *nestedReader) findField(s *shape, pos int) (i int, exact bool, next int) {
+	key, next := r.key(pos)
+	if i, exact = s.byName[key]; !exact {
+		if i = s.typ.Parts().Index(key); i >= 0 && s.fields[i].exact {
+			i = -1
+		}
+	}
+	return i, exact, next
+}
+
+// blame returns the first failure among the fields of the ROW that was just read.
+func (s *shape) blame() error {
+	for i, f := range s.fields {
+		if s.places[i] >= 0 && f.misfit != nil {
+			return within("."+s.typ.Parts()[i].Name, f.misfit)
+		}
+	}
+	return nil
 }

@@ -37,12 +37,12 @@ type Options struct {
 	PointsMayGroup bool
 	// Lossless refuses a value that its type would change, such as 007 in a number.
 	Lossless bool
+	// QuotedJSON says that a string, where a nested type has JSON, holds the text of the value.
+	QuotedJSON bool
 	// ValidUTF8 promises that the texts have been checked.
 	ValidUTF8 bool
 	// Padded promises that eight bytes can be read from the start of every text that is not empty.
 	Padded bool
-	// ValidJSON promises that the texts of a nested type are JSON, and that Padded holds for their parts.
-	ValidJSON bool
 	// Special, if not nil, may replace the parser of a simple type inside a nested one. Else it returns nil.
 	Special func(t vec.Type) ColumnParser
 }
@@ -66,7 +66,7 @@ type Parser struct {
 	stamps  stampReader
 	scratch []byte
 	kept    []int32
-	shelf   *shelf // of a nested type
+	nested  *nestedReader // of a nested type
 }
 
 // NewParser returns a parser of values of type t.
@@ -74,7 +74,7 @@ func NewParser(t vec.Type, o Options) *Parser {
 	p := &Parser{typ: t, options: o, largest: math.MaxInt64, stamps: newStampReader(t)}
 	switch t.Kind {
 	case vec.Array, vec.Map, vec.Row:
-		p.shelf = newShelf(t, o)
+		p.nested = &nestedReader{root: newShape(t, o)}
 	case vec.Int:
 		p.largest = math.MaxInt32
 	case vec.Decimal:
@@ -89,7 +89,7 @@ func NewParser(t vec.Type, o Options) *Parser {
 // Parse sets each row of out that sel lists to the value of the same row of in, or calls fail for it.
 // Out must have its size already, and may be the vector that holds in. Its strings are in's or lie in arena.
 func (p *Parser) Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(row int32, err error)) {
-	if p.shelf != nil {
+	if p.nested != nil {
 		p.parseNested(out, in, sel, arena, fail)
 		return
 	}

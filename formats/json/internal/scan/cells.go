@@ -29,7 +29,9 @@ const (
 	Value         = Any &^ Null
 	Unquoted      = Value &^ String
 
-	entered = Nested | Word // which no value that is read whole has
+	// No value that is read whole has two bits.
+	entered  = Nested | Word
+	digested = Nested | Integer
 )
 
 // maxWholeDigits is the most digits that always fit 64 bits.
@@ -39,6 +41,9 @@ const maxWholeDigits = 18
 type Cells struct {
 	Kinds []Kind
 	Texts []string
+	// Digest, if not nil, is offered the rest of a record from an array or object on, with the depth that is
+	// left. It may check and convert that value itself and give its size, or else give 0. See [Cells.Digested].
+	Digest func(rest string, depth int) (value string, size int)
 }
 
 func (c *Cells) reset(rows int) {
@@ -81,6 +86,9 @@ func (c *Cells) where(dst, rows []int32, kinds Kind, want bool) []int32 {
 
 // Entered reports whether a row has an object whose members were read in place of its text.
 func (c *Cells) Entered(row int32) bool { return c.Kinds[row] == entered }
+
+// Digested reports whether a row has the result of Digest in place of its text.
+func (c *Cells) Digested(row int32) bool { return c.Kinds[row] == digested }
 
 // Source returns a row's value as it was written, with the quotes of a string.
 func (c *Cells) Source(row int32) string {

@@ -168,7 +168,14 @@ func (w *Walker) read(e *edge, hits, done []cursor) int {
 			next, kind = t.number(start)
 		default:
 			start--
-			next = t.container(start, int(w.spans[c.row].End), w.maxDepth-e.to.depth)
+			end, depth := int(w.spans[c.row].End), w.maxDepth-e.to.depth
+			if digest := e.to.cells.Digest; digest != nil {
+				if value, size := digest(view(t.base, start, end), depth); size > 0 {
+					kinds[c.row], texts[c.row], done[i] = digested, value, cursor{int32(start + size), c.row}
+					continue
+				}
+			}
+			next = t.container(start, end, depth)
 		}
 		if next == broken {
 			n--

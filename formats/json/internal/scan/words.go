@@ -98,10 +98,16 @@ func Ordinary(text []byte) (n int) {
 			return n + bits.TrailingZeros64(marks)>>3
 		}
 	}
-	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
-		n++
+	// The rest is taken from two pieces that may overlap, as a loop over it would end unpredictably.
+	var word uint64
+	switch rest := text[n:]; {
+	case len(rest) >= 4:
+		word = uint64(binary.LittleEndian.Uint32(rest)) | uint64(binary.LittleEndian.Uint32(rest[len(rest)-4:]))<<(8*(len(rest)-4)&63)
+	case len(rest) > 0:
+		middle, last := len(rest)/2, len(rest)-1
+		word = uint64(rest[0]) | uint64(rest[middle])<<(8*middle&63) | uint64(rest[last])<<(8*last&63)
 	}
-	return n
+	return n + bits.TrailingZeros64(syntax(word))>>3 // the zeros after it are control bytes
 }
 
 // Skim passes over text, which starts outside a string, without reaching a bracket outside one, a line
