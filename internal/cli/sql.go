@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -90,12 +91,13 @@ func (c *sqlCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 
-	limit := takeLimit(statement.Query)
+	result := &resultWriter{}
+	result.skip, result.left = takeLimit(statement.Query)
 	a, err := app.CompileQuery(ctx, query.Statements(), layers)
 	if err != nil {
 		return query.Explain(err)
 	}
-	return c.run(ctx, a, query, limit, out)
+	return c.run(ctx, a, query, result, out)
 }
 
 func (c *sqlCommand) parse(maxDepth int, problems *diag.List) (query *sql.Insert, columns []*sql.Column) {
@@ -114,23 +116,27 @@ func (c *sqlCommand) parse(maxDepth int, problems *diag.List) (query *sql.Insert
 	return query, columns
 }
 
-const noLimit = -1
-
 // takeLimit removes a LIMIT that any rows may fill, since only the command can stop reading once they have.
-func takeLimit(q *sql.Select) int {
-	written, ok := q.Limit.(*sql.Literal)
-	if !ok || q.OrderBy != nil || q.Offset != nil || !written.Kind.IsNumber() {
-		return noLimit
+func takeLimit(q *sql.Select) (offset, limit int) {
+	count := func(e sql.Expr) int {
+		if written, ok := e.(*sql.Literal); ok && written.Kind.IsNumber() {
+			if n, err := strconv.Atoi(written.Text); err == nil {
+				return n
+			}
+		}
+		return -1
 	}
-	limit, err := strconv.Atoi(written.Text)
-	if err != nil || limit < 0 {
-		return noLimit
+	if limit = count(q.Limit); q.Offset != nil {
+		offset = count(q.Offset)
 	}
-	q.Limit = nil
-	return limit
+	if q.OrderBy != nil || limit < 0 || offset < 0 {
+		return 0, math.MaxInt
+	}
+	q.Limit, q.Offset = nil, nil
+	return offset, limit
 }
 
-func (c *sqlCommand) run(ctx context.Context, a *app.App, query *infer.Query, limit int, out *console) error {
+func (c *sqlCommand) run(ctx context.Context, a *app.App, query *infer.Query, result *resultWriter, out *console) error {
 	// A signal ends the input of a pipe, which still leaves a result to give.
 	readsPipe := slices.ContainsFunc(query.Inputs, func(in *infer.Input) bool { return in.Path == infer.Stdin })
 	if readsPipe {
@@ -140,7 +146,7 @@ func (c *sqlCommand) run(ctx context.Context, a *app.App, query *infer.Query, li
 	defer stop()
 	signal.Ignore(syscall.SIGPIPE) // so that a reader that has had enough leaves no folder behind
 
-	result := &resultWriter{left: limit, enough: stop}
+	result.enough = stop
 	if err := result.attach(a, cmp.Or(c.Output, defaultOutput())); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func defaultOutput() string {
 
 // resultWriter is the sink of a query. It takes rows up to a limit, and then ends the run.
 type resultWriter struct {
-	left         int // or noLimit
+	skip, left   int // rows
 	enough       func()
 	hideProgress func()
 
@@ -68,17 +68,16 @@ func (w *resultWriter) Start(context.Context) error {
 }
 
 func (w *resultWriter) Write(_ context.Context, records *connector.Records) error {
-	switch w.left {
-	case 0:
+	first := min(w.skip, len(records.Ends))
+	n := min(w.left, len(records.Ends)-first)
+	if w.skip, w.left = w.skip-first, w.left-n; n == 0 {
 		return nil
-	case noLimit:
-		return w.write(records.Data)
 	}
-	n := min(w.left, len(records.Ends))
-	if w.left -= n; w.left == 0 {
+	if w.left == 0 {
 		w.enough()
 	}
-	return w.write(records.Data[:records.Ends[n-1]])
+	start := records.Ends[first] - len(records.Record(first))
+	return w.write(records.Data[start:records.Ends[first+n-1]])
 }
 
 func (w *resultWriter) write(data []byte) error {

@@ -26,6 +26,9 @@ func TestSQLOnALivePipe(t *testing.T) {
 		"rows":  {[]string{"SELECT n FROM stdin"}, []string{"{\"n\":1}\n{\"n\"", `{"n":1}`, ":2}\n", `{"n":2}`, "", ""}},
 		"table": {[]string{"-o", "table", "SELECT * FROM stdin"}, []string{"who\nAnn\n", " Ann", "Bo\n", " Bo", "", "(2 rows)"}},
 		"limit": {[]string{"SELECT n FROM stdin LIMIT 1"}, []string{"{\"n\":1}\n", `{"n":1}`}},
+		"over": {[]string{"SELECT sum(n) OVER (ORDER BY at) AS s FROM stdin"}, []string{
+			"at,n\n2026-03-01 10:00:00,1\n2026-03-01 10:00:09,2\n", `{"s":1}`, "", `{"s":3}`,
+		}},
 		"windows": {[]string{windows}, []string{
 			"at\n2026-03-01 10:00:00\n2026-03-01 10:00:01\n2026-03-01 10:01:06\n", `{"n":2}`, "", `{"n":1}`,
 		}},

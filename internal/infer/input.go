@@ -187,7 +187,7 @@ func (in *Input) delayMicros() int64 {
 	switch {
 	case in.Delay != nil:
 		return in.Delay.Microseconds()
-	case in.pipe != nil && in.pipe.slow:
+	case in.pipe != nil && in.pipe.live:
 		return liveDelay.Microseconds()
 	}
 	return boundedDelay

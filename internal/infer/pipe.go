@@ -26,8 +26,8 @@ type pipe struct {
 	pending chan piece // of the read that is under way, which cannot be called off
 	ended   bool
 	err     error
-	// slow says that the sample was cut short, so that the input is probably made as it is read.
-	slow bool
+	// live says that the input is probably made as it is read, since so little of it came for the sample.
+	live bool
 }
 
 type piece struct {
@@ -66,13 +66,15 @@ func (p *pipe) gather(size int) ([]byte, error) {
 	if size > 0 {
 		defer p.clock.AfterFunc(patience, func() { close(late) })()
 	}
-	for p.slow = false; !p.ended && !p.slow && (size == 0 || len(p.held) < size); {
-		p.slow = !p.await(late)
+	cutShort := false
+	for !p.ended && !cutShort && (size == 0 || len(p.held) < size) {
+		cutShort = !p.await(late)
 	}
+	p.live = cutShort && len(p.held) < len(p.buffer)
 	if p.ended && !errors.Is(p.err, io.EOF) {
 		return nil, p.err
 	}
-	if end := bytes.LastIndexByte(p.held, '\n'); !p.ended && (p.slow || end > len(p.held)/2) {
+	if end := bytes.LastIndexByte(p.held, '\n'); !p.ended && (cutShort || end > len(p.held)/2) {
 		return p.held[:end+1], nil
 	}
 	return p.held, nil

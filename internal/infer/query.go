@@ -171,7 +171,9 @@ func (q *Query) findEventTimes() {
 		}
 		if name, ok := over.OrderBy[0].Expr.(*sql.Name); ok {
 			for _, in := range q.having(name.Column.Name) {
-				in.timeBy(name.Column.Name, false)
+				if in.delayMicros() != boundedDelay { // or else it is sorted at the end, which keeps rows with no time
+					in.timeBy(name.Column.Name, false)
+				}
 			}
 		}
 	}
