@@ -48,6 +48,7 @@ func (d *decoding) enveloped(config connector.DecodeConfig) (connector.Decoding,
 	if i := slices.IndexFunc(d.paths, func(p path) bool { return p.query != nil }); i >= 0 {
 		return nil, mapping.Errorf(d.schema[i].Name, "in the debezium envelope, a path is only keys and indexes")
 	}
+	d.spelling.QuotedJSON = true
 	return &changeDecoding{d, config.PrimaryKey, decimalMode.Get(config.Options) == "string"}, nil
 }
 
