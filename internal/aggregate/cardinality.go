@@ -7,6 +7,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/scalar"
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -16,16 +18,15 @@ import (
 // estimate follows from just the number of coupons seen. So, unlike HyperLogLog's, it is found in constant time,
 // and values can leave.
 //
-// Its words are a bag and that number. The bag has blocks of a bit for each coupon, or, if rows can leave, each
-// coupon by itself with a count. Both give the same estimate.
+// Its words are that number and a bag of blocks with a bit for each coupon. If rows can leave, it is instead
+// given the coupons as by DISTINCT, and only counts them. Both give the same estimate.
 type cardinality struct {
 	at       int
 	retracts bool
-	bags     *state.Bags
+	blocks   *state.Bags
 	sought   uint64
 	probe    state.Probe
 
-	arena     vec.Arena
 	estimates []int64 // by the number of coupons, worked out when first needed
 }
 
@@ -35,8 +36,25 @@ const (
 	blockWords    = 4 // after the block's number; a group of a billion values then takes 20 KiB
 )
 
+func couponOf(value vec.Item) int64 {
+	hash := xxh3.HashString(value.Data)
+	return int64(min(bits.LeadingZeros64(hash), couponLevels-1))*couponColumns + int64(hash%couponColumns)
+}
+
+func lowerToCoupon(u *Use) (*Function, error) {
+	kernel := func(c *scalar.Call) {
+		for _, row := range c.Sel {
+			c.Out.Ints[row] = couponOf(c.Args[0].Item(row, c.Arena))
+		}
+	}
+	if len(u.Args) == 1 {
+		u.Args[0] = expr.Apply("coupon", &scalar.Bound{Result: vec.BigInt.Type(), New: func() scalar.Kernel { return kernel }}, u.Args[0])
+	}
+	return u.Func, nil
+}
+
 func newCardinality(s site) accumulator {
-	c := &cardinality{at: s.at, retracts: s.retracts, bags: state.NewBags(s.scope, 1+blockWords*vec.Bit(!s.retracts))}
+	c := &cardinality{at: s.at, retracts: s.retracts, blocks: state.NewBags(s.scope, 1+blockWords)}
 	c.probe = func(record state.Record) int { return cmp.Compare(c.sought, record[0]) }
 	return c
 }
@@ -44,41 +62,35 @@ func newCardinality(s site) accumulator {
 func (*cardinality) width() int { return 2 }
 
 func (c *cardinality) add(in *input, sel []int32) {
-	c.arena.Reset()
+	if c.retracts {
+		count{at: c.at}.add(in, sel)
+		return
+	}
 	for _, row := range sel {
-		words, hash := in.records[row][c.at:], xxh3.HashString(in.arg.Item(row, &c.arena).Data)
-		coupon := uint64(min(bits.LeadingZeros64(hash), couponLevels-1))*couponColumns + hash%couponColumns
-		if c.retracts {
-			c.take(words, coupon, nil, in.weight)
-			continue
-		}
-		var block [blockWords]uint64
-		block[coupon/64%blockWords] = 1 << (coupon % 64)
-		c.take(words, coupon/64/blockWords, block[:], 1)
+		coupon := uint64(in.arg.Ints[row])
+		block := [1 + blockWords]uint64{coupon / 64 / blockWords}
+		block[1+coupon/64%blockWords] = 1 << (coupon % 64)
+		c.take(in.records[row], block[:])
 	}
 }
 
-func (c *cardinality) take(words []uint64, key uint64, block []uint64, copies int64) {
-	c.sought = key
-	record, before := c.bags.Add(&words[0], copies, c.probe)
-	if record[0] = key; c.retracts {
-		words[1] += uint64(min(before+copies, 1) - min(before, 1))
-	}
-	for i, word := range block {
-		words[1] += uint64(bits.OnesCount64(word &^ record[1+i]))
-		record[1+i] |= word
+func (c *cardinality) take(record, block state.Record) {
+	c.sought = block[0]
+	held, _ := c.blocks.Add(&record[c.at+1], 1, c.probe)
+	held[0] = block[0]
+	for i, word := range block[1:] {
+		record[c.at] += uint64(bits.OnesCount64(word &^ held[1+i]))
+		held[1+i] |= word
 	}
 }
 
-func (c *cardinality) merge(dst, src state.Record) { c.pour(dst, src, 1) }
-
-func (c *cardinality) pour(dst, src state.Record, weight int64) {
-	c.bags.Each(src[c.at], func(record state.Record, copies int64) { c.take(dst[c.at:], record[0], record[1:], copies*weight) })
+func (c *cardinality) merge(dst, src state.Record) {
+	c.blocks.Each(src[c.at+1], func(block state.Record, _ int64) { c.take(dst, block) })
 }
 
 func (c *cardinality) result(out *output, sel []int32) {
 	for _, row := range sel {
-		coupons := int(out.records[row][c.at+1])
+		coupons := int(out.records[row][c.at])
 		if missing := coupons + 1 - len(c.estimates); missing > 0 {
 			c.estimates = append(c.estimates, make([]int64, missing)...)
 		}
@@ -89,7 +101,9 @@ func (c *cardinality) result(out *output, sel []int32) {
 	}
 }
 
-func (c *cardinality) free(record state.Record) { c.bags.Clear(record[c.at], func(state.Record) {}) }
+func (c *cardinality) free(record state.Record) {
+	c.blocks.Clear(record[c.at+1], func(state.Record) {})
+}
 
 // estimate finds, by Newton's method, how many values are expected to give a number of coupons.
 func estimate(coupons float64) int64 {

@@ -19,6 +19,8 @@ type Function struct {
 	CountsRepeats bool
 	// ByArrival says that the result depends on the order of the rows.
 	ByArrival bool
+	// Lists says that the result is as large as the group.
+	Lists bool
 	// Forever is set for a function that outlives windows. It is the one that it applies within each.
 	Forever *Function
 

@@ -59,7 +59,9 @@ func (l listing) lower(u *Use, name string, result vec.Type) (*Function, error) 
 		}
 	}
 	u.Args, u.OrderBy = []*expr.Expr{l.expr()}, nil
-	return &Function{Name: name, Types: giving(result), ByArrival: !l.distinct && l.keys == nil, collects: true, build: l.build}, nil
+	return &Function{
+		Name: name, Types: giving(result), ByArrival: !l.distinct && l.keys == nil, Lists: true, collects: true, build: l.build,
+	}, nil
 }
 
 // list puts a group's values together in order. Its second word is the size that they come to, so that a

@@ -86,6 +86,7 @@ func (q quantiles) function(name string, asArray bool) *Function {
 	return f
 }
 
+// percentile has the number of its values in its second word.
 type percentile struct {
 	*collector
 	quantiles
@@ -95,14 +96,18 @@ type percentile struct {
 
 func (q quantiles) build(s site) accumulator {
 	p := &percentile{collector: newCollector(s, s.Param), quantiles: q, item: vec.New(s.Param, 1)}
-	if q.coarse {
-		p.take = func(words []uint64, _ int64, values *vec.Vector, row int32, copies int64) {
+	p.take = func(words []uint64, _ int64, values *vec.Vector, row int32, copies int64) {
+		if q.coarse {
 			p.item.Floats[0] = coarsen(values.Floats[row])
-			p.put(&words[0], 0, p.item, 0, copies)
+			values, row = p.item, 0
 		}
+		p.put(&words[0], 0, values, row, copies)
+		words[1] += uint64(copies)
 	}
 	return p
 }
+
+func (*percentile) width() int { return 2 }
 
 // coarsen rounds to 8 significant bits. That errs by at most 0.4%, and leaves 128 values for each doubling:
 // the buckets of a DDSketch, found without a logarithm.
@@ -116,14 +121,14 @@ func coarsen(x float64) float64 {
 
 func (p *percentile) result(out *output, sel []int32) {
 	for _, row := range sel {
-		switch root := out.records[row][p.at]; {
-		case root == 0:
+		switch words := out.records[row][p.at:]; {
+		case words[0] == 0:
 			out.values.SetNull(row)
 		case out.values.Type.Kind != vec.Array:
-			p.find(root, p.fractions[0], out.values, row, out.arena)
+			p.find(words, p.fractions[0], out.values, row, out.arena)
 		default:
 			for _, fraction := range p.fractions {
-				p.find(root, fraction, p.item, 0, out.arena)
+				p.find(words, fraction, p.item, 0, out.arena)
 				p.array.AddRow(p.item, 0)
 			}
 			out.values.Strings[row] = p.array.Finish(out.arena)
@@ -131,8 +136,8 @@ func (p *percentile) result(out *output, sel []int32) {
 	}
 }
 
-func (p *percentile) find(root uint64, fraction float64, to *vec.Vector, row int32, arena *vec.Arena) {
-	n := p.Len(root)
+func (p *percentile) find(words []uint64, fraction float64, to *vec.Vector, row int32, arena *vec.Arena) {
+	root, n := words[0], int64(words[1])
 	valueAt := func(rank float64) []uint64 {
 		if p.descending {
 			return p.At(root, n-1-int64(rank))[bagValue:]

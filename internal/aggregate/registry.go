@@ -26,7 +26,7 @@ var (
 )
 
 var (
-	approxCount = &Function{Name: "approx_count_distinct", Types: giving(vec.BigInt.Type()), collects: true, build: newCardinality}
+	approxCount = &Function{Name: "approx_count_distinct", Types: giving(vec.BigInt.Type()), lower: lowerToCoupon, build: newCardinality}
 
 	lowest  = &Function{Name: "min", Takes: orderable, Types: sameOrderedType, build: newExtreme(state.Lowest, false)}
 	highest = &Function{Name: "max", Takes: orderable, Types: sameOrderedType, build: newExtreme(state.Highest, false)}
@@ -43,7 +43,7 @@ var Entries = []Entry{{
 }, {
 	approxCount, "approx_count_distinct approx_distinct", "approx_count_distinct(x)",
 	"An estimate of `count(DISTINCT x)` with a standard error of 1.1%. A group takes at most 72 bytes for each different " +
-		"value, and about 16 KiB for a million. In a hopping window, or where rows can leave, a million take about 1.5 MiB.",
+		"value, and about 16 KiB for a million. In a hopping window, or where rows can leave, a million take about 2.5 MiB.",
 	"approx_count_distinct(item)", "3",
 }, {
 	&Function{Name: "sum", Takes: summable, Types: typesOfSum, CountsRepeats: true, build: newSum(false)},
@@ -82,7 +82,7 @@ var Entries = []Entry{{
 	&Function{Name: "string_agg", lower: lowerStringAgg},
 	"string_agg listagg", "string_agg(x [, separator] [ORDER BY key, ...])\nlistagg(x [, separator]) WITHIN GROUP (ORDER BY key, ...)",
 	"The values as text, with a constant separator between them: `','` unless given. See [Order](#order).",
-	"string_agg(item, '/' ORDER BY qty DESC, price)", "ink/pen/pen/pad/ink",
+	"string_agg(item, '/' ORDER BY qty DESC, price)", "ink/pen/pen/ink/pad",
 }, {
 	&Function{Name: "array_agg", lower: lowerArrayAgg},
 	"array_agg", "array_agg(x [ORDER BY key, ...]) [IGNORE NULLS]",
@@ -90,7 +90,7 @@ var Entries = []Entry{{
 	"array_agg(price)", "[10,40,20,70,null]",
 }, {
 	&Function{Name: "median", lower: lowerMedian},
-	"median", "median(x)", "The same as `percentile_cont(x, 0.5)`.", "median(price)", "30",
+	"median", "median(x)", "The same as `percentile_cont(x, 0.5)`.", "median(price)", "30.0",
 }, {
 	percentileFunction("percentile_cont", quantiles{}),
 	"percentile_cont percentile quantile_cont", "percentile_cont(fraction) WITHIN GROUP (ORDER BY x)\npercentile(x, fraction)",
@@ -108,7 +108,7 @@ var Entries = []Entry{{
 	"approx_percentile approx_quantile", "approx_percentile(x, fraction)\napprox_percentile(fraction) WITHIN GROUP (ORDER BY x)",
 	"A DOUBLE within 0.4% of `percentile_disc`, and equal to it for integers up to 256. However many numbers a group has, " +
 		"it takes at most 6 KiB for each doubling from their least magnitude to their greatest.",
-	"approx_percentile(price * 101, 0.99)", "7072",
+	"approx_percentile(price * 101, 0.99)", "7072.0",
 }, {
 	&Function{Name: "mode", Takes: orderable, Types: sameOrderedType, CountsRepeats: true, collects: true, lower: lowerMode, build: newMode},
 	"mode", "mode(x)\nmode() WITHIN GROUP (ORDER BY x)", "The commonest value. A tie goes to the least.", "mode(item)", "ink",
@@ -120,18 +120,18 @@ var Entries = []Entry{{
 	"The standard deviation of a whole population.", "round(stddev_pop(price), 2)", "22.91",
 }, {
 	spreadFunction("variance", spread{sample: true}), "variance var_samp", "variance(x)",
-	"The variance of a sample, as a DOUBLE; NULL for one value.", "round(variance(price), 2)", "700",
+	"The variance of a sample, as a DOUBLE; NULL for one value.", "round(variance(price), 2)", "700.0",
 }, {
-	spreadFunction("var_pop", spread{}), "var_pop", "var_pop(x)", "The variance of a whole population.", "round(var_pop(price), 2)", "525",
+	spreadFunction("var_pop", spread{}), "var_pop", "var_pop(x)", "The variance of a whole population.", "round(var_pop(price), 2)", "525.0",
 }, {
 	covarianceFunction("covar_samp", covariance{sample: true}), "covar_samp", "covar_samp(x, y)",
-	"The covariance of a sample, over rows that have both numbers; NULL for one row.", "round(covar_samp(price, qty), 2)", "-10",
+	"The covariance of a sample, over rows that have both numbers; NULL for one row.", "round(covar_samp(price, qty), 2)", "-13.33",
 }, {
 	covarianceFunction("covar_pop", covariance{}), "covar_pop", "covar_pop(x, y)",
-	"The covariance of a whole population.", "round(covar_pop(price, qty), 2)", "-7.5",
+	"The covariance of a whole population.", "round(covar_pop(price, qty), 2)", "-10.0",
 }, {
 	covarianceFunction("corr", covariance{scaled: true}), "corr", "corr(x, y)",
-	"Pearson's correlation, from -1 to 1; NULL if either number never varies.", "round(corr(price, qty), 2)", "-0.22",
+	"Pearson's correlation, from -1 to 1; NULL if either number never varies.", "round(corr(price, qty), 2)", "-0.87",
 }, {
 	&Function{Name: "and", Takes: "a BOOLEAN", Types: onlyBoolean, build: lowest.build},
 	"and bool_and every", "bool_and(x)", "Whether all values are true.", "bool_and(price > 10)", "false",

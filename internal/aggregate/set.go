@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/eventflux-go/eventflux/internal/state"
@@ -60,6 +61,12 @@ func NewSet(in state.Scope, calls []Call, retracts bool) *Set {
 // newSet builds a set that rows can leave one at a time, or a group at a time, or not at all.
 func newSet(in state.Scope, calls []Call, rowsLeave, groupsLeave bool) *Set {
 	s := &Set{calls: make([]*runningCall, len(calls))}
+	calls = slices.Clone(calls)
+	for i := range calls {
+		if calls[i].Func == approxCount { // a bit for each coupon would not tell when its last row has left
+			calls[i].Distinct = rowsLeave || groupsLeave
+		}
+	}
 	build := func(i int, retracts bool) accumulator {
 		c := &runningCall{calls[i], calls[i].Func.build(site{calls[i], in.In("call" + strconv.Itoa(i)), s.width, retracts})}
 		if s.calls[i], s.width = c, s.width+c.width(); !c.Distinct {

@@ -1,6 +1,9 @@
 package operator
 
 import (
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
@@ -10,28 +13,35 @@ import (
 // [plan.FirstRow] it emits only each new key.
 type versions struct {
 	*running
-	out     *output
-	results []*vec.Vector
-	emitted []int32
+	out      *output
+	results  []*vec.Vector
+	emitted  []int32
+	part     Batch
+	mostRows int // in a part
 }
 
 func newVersions(r *running) *versions {
-	v := &versions{running: r, out: newOutput(r.node.Schema())}
+	v := &versions{running: r, out: newOutput(r.node.Schema()), mostRows: vec.MaxRows}
+	if slices.ContainsFunc(r.node.Calls, func(c aggregate.Call) bool { return c.Func.Lists }) {
+		v.mostRows = 16 // each may have a result of 16 MiB
+	}
 	v.results = v.out.Cols[len(r.node.Keys):]
 	return v
 }
 
 func (v *versions) Push(b *Batch) {
-	if len(b.Sel) > 0 {
-		added := v.begin(b)
+	for sel := range slices.Chunk(b.Sel, v.mostRows) {
+		v.part = *b
+		v.part.Sel = sel
+		added := v.begin(&v.part)
 		if v.node.Emit == plan.FirstRow {
 			v.emitted = append(v.emitted, added...)
 		} else {
-			v.addInTurns(b)
+			v.addInTurns(&v.part)
 		}
-		*v.ordinals += int64(b.Rows)
 		v.send()
 	}
+	*v.ordinals += int64(b.Rows)
 	if totals := v.missingTotals(b.Marks); totals != nil && v.node.Emit == plan.EachRow && !v.node.Retracts && len(totals.Sel) > 0 {
 		v.begin(totals)
 		v.emit(totals.Sel)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +31,19 @@ func drawEvents(t *rapid.T) []event {
 	return events
 }
 
+// drawCrowd is drawEvents, or now and then hundreds of events in any order within a span of seconds: too many to
+// draw one by one.
+func drawCrowd(t *rapid.T, keys, span int) (events []event, isCrowd bool) {
+	if rapid.IntRange(0, 19).Draw(t, "crowd") != 10 {
+		return drawEvents(t), false
+	}
+	random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+	for i := range 400 {
+		events = append(events, event{fmt.Sprint(random.IntN(keys)), random.IntN(7), i/20 + random.IntN(span), i + 2})
+	}
+	return events, true
+}
+
 func eventsCase(events []event, delay int, query string) Case {
 	csv := "k,v,ts\n"
 	for _, e := range events {
@@ -50,31 +64,6 @@ func drawSettings(t *rapid.T) Settings {
 	}
 }
 
-// totalsSQL has an aggregate of each family, and totalsOf recomputes them from all of a group's rows.
-const totalsSQL = `concat_ws(' ', count(*), sum(v), min(v), max(CAST(v AS STRING)), first(v), last(v), count(DISTINCT v),
-	sum(DISTINCT v) FILTER (WHERE v > 2), CAST(sum(v * 0.5E0) * 2 AS INT), CAST(round(var_pop(v) * count(v) * count(v)) AS INT))`
-
-func totalsOf(rows []event) string {
-	var values []int
-	sum, squares, large := 0, 0, 0
-	for _, e := range rows {
-		if e.v > 2 && !slices.Contains(values, e.v) {
-			large += e.v
-		}
-		if e.v != 0 {
-			values, sum, squares = append(values, e.v), sum+e.v, squares+e.v*e.v
-		}
-	}
-	if values == nil {
-		return fmt.Sprint(len(rows), 0)
-	}
-	totals := []any{len(rows), sum, slices.Min(values), slices.Max(values), values[0], values[len(values)-1]}
-	if totals = append(totals, len(slices.Compact(slices.Sorted(slices.Values(values))))); large > 0 {
-		totals = append(totals, large)
-	}
-	return strings.TrimSpace(fmt.Sprintln(append(totals, sum, len(values)*squares-sum*sum)...))
-}
-
 type window struct {
 	key        string
 	start, end int
@@ -89,14 +78,14 @@ type naiveWindows struct {
 }
 
 func (n *naiveWindows) run(events []event, delay int, add func(event) (late bool)) []string {
-	n.open, n.watermark = map[window][]event{}, -1e9
+	n.open, n.watermark = map[window][]event{}, -1e12
 	for _, e := range events {
 		if add(e) {
 			n.late = append(n.late, fmt.Sprintf("kept LateEvent in.csv:%d", e.line))
 		}
 		n.advance(e.time - delay)
 	}
-	n.advance(1e9)
+	n.advance(1e12)
 	return append(n.rows, n.late...)
 }
 
@@ -140,7 +129,8 @@ func windowQuery(t *rapid.T, function string) string {
 
 func TestFixedWindowsMatchNaive(test *testing.T) {
 	rapid.Check(test, func(t *rapid.T) {
-		events, delay := drawEvents(t), rapid.IntRange(0, 6).Draw(t, "allowed")
+		events, _ := drawCrowd(t, rapid.SampledFrom([]int{2, 200}).Draw(t, "keys"), 12)
+		delay := rapid.IntRange(0, 6).Draw(t, "allowed")
 		slide, offset := rapid.IntRange(1, 7).Draw(t, "slide"), rapid.IntRange(-3, 3).Draw(t, "offset")
 		kind, size, lengths := rapid.SampledFrom([]string{"TUMBLE", "HOP", "CUMULATE"}).Draw(t, "kind"), slide, ""
 		switch kind {
@@ -176,7 +166,11 @@ func TestFixedWindowsMatchNaive(test *testing.T) {
 
 func TestSessionsMatchNaive(test *testing.T) {
 	rapid.Check(test, func(t *rapid.T) {
-		events, delay, gap := drawEvents(t), rapid.IntRange(0, 14).Draw(t, "allowed"), rapid.IntRange(1, 6).Draw(t, "gap")
+		events, isCrowd := drawCrowd(t, 2, 1000)
+		delay, gap := rapid.IntRange(0, 14).Draw(t, "allowed"), rapid.IntRange(1, 6).Draw(t, "gap")
+		if isCrowd {
+			delay = 1000 - 20*delay
+		}
 		c := eventsCase(events, delay, windowQuery(t, fmt.Sprintf("SESSION(TABLE S PARTITION BY k, DESCRIPTOR(ts), %d)", gap*1000)))
 
 		var naive naiveWindows

@@ -1,70 +1,65 @@
 package state
 
 // Bags holds many ordered multisets, each of whose roots its owner keeps in one word. Unlike a [Forest] it
-// counts the copies under each node, so that finding the nth is as quick as finding the first.
+// counts the copies on the low side of each node, so that finding the nth is as quick as finding the first.
 type Bags struct{ nodes *Table }
 
 // The words of a node, after the links to its two children. The caller's follow.
 const (
 	bagCopies = iota + 2
-	bagTotal
+	bagBelow
 	bagWords
 )
 
 // NewBags returns bags of records that have the given number of words.
 func NewBags(in Scope, width int) *Bags { return &Bags{NewTable(in, "bags", bagWords+width)} }
 
-// Len returns the number of copies in a bag.
-func (b *Bags) Len(root uint64) int64 {
-	if root == uint64(None) {
-		return 0
-	}
-	return int64(b.nodes.Get(ID(root))[bagTotal])
-}
-
 // Add adds copies of the sought record, or removes some that are there, and returns how many it had before.
 // A new record is zeros, for the caller to fill. One that loses its last copy lasts until the next Add.
 func (b *Bags) Add(root *uint64, copies int64, probe Probe) (record Record, before int64) {
 	if *root == uint64(None) {
 		id, node := b.nodes.Add()
-		*root, node[bagCopies], node[bagTotal] = uint64(id), uint64(copies), uint64(copies)
+		*root, node[bagCopies] = uint64(id), uint64(copies)
 		return node[bagWords:], 0
 	}
 	id := *root
 	node := b.nodes.Edit(ID(id))
-	node[bagTotal] += uint64(copies)
 	order := probe(node[bagWords:])
 	if order == 0 {
 		before = int64(node[bagCopies])
 		if node[bagCopies] += uint64(copies); node[bagCopies] == 0 {
-			*root = b.join(node[Lowest], node[Highest])
+			*root = b.join(node[Lowest], node[Highest], node[bagBelow])
 			b.nodes.Remove(ID(id))
 		}
 		return node[bagWords:], before
 	}
 	side := max(order, 0)
+	node[bagBelow] += uint64(copies * int64(1-side))
 	if record, before = b.Add(&node[side], copies, probe); before == 0 && priority(node[side]) > priority(id) {
 		child := b.nodes.Edit(ID(node[side]))
-		node[bagTotal], child[bagTotal] = node[bagTotal]-child[bagTotal]+uint64(b.Len(child[1-side])), node[bagTotal]
+		if side == Lowest {
+			node[bagBelow] -= child[bagBelow] + child[bagCopies]
+		} else {
+			child[bagBelow] += node[bagBelow] + node[bagCopies]
+		}
 		*root, node[side], child[1-side] = node[side], child[1-side], id
 	}
 	return record, before
 }
 
 // join makes one tree of two, the first of which comes wholly before the second.
-func (b *Bags) join(low, high uint64) uint64 {
+func (b *Bags) join(low, high, copiesInLow uint64) uint64 {
 	switch {
 	case low == uint64(None) || high == uint64(None):
 		return low | high
 	case priority(low) > priority(high):
 		node := b.nodes.Edit(ID(low))
-		node[bagTotal] += uint64(b.Len(high))
-		node[Highest] = b.join(node[Highest], high)
+		node[Highest] = b.join(node[Highest], high, copiesInLow-node[bagBelow]-node[bagCopies])
 		return low
 	}
 	node := b.nodes.Edit(ID(high))
-	node[bagTotal] += uint64(b.Len(low))
-	node[Lowest] = b.join(low, node[Lowest])
+	node[bagBelow] += copiesInLow
+	node[Lowest] = b.join(low, node[Lowest], copiesInLow)
 	return high
 }
 
@@ -72,7 +67,7 @@ func (b *Bags) join(low, high uint64) uint64 {
 func (b *Bags) At(root uint64, rank int64) Record {
 	for {
 		node := b.nodes.Get(ID(root))
-		switch below := b.Len(node[Lowest]); {
+		switch below := int64(node[bagBelow]); {
 		case rank < below:
 			root = node[Lowest]
 		case rank < below+int64(node[bagCopies]):

@@ -1,6 +1,9 @@
 package state
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // Never is the time of the next timer when there is none.
 const Never = math.MaxInt64
@@ -15,7 +18,7 @@ type Timer struct {
 func (t Timer) before(u Timer) bool { return t.Time < u.Time || t.Time == u.Time && t.Order < u.Order }
 
 // Timers is a priority queue. Most timers are set in nearly the order that they fire, and those join
-// a sorted list at no more than a constant cost. The rest go to a binary heap.
+// a sorted list at no more than a constant cost. The rest go to a heap.
 type Timers struct {
 	list    *Table
 	heap    Array
@@ -99,7 +102,7 @@ func (q *Timers) first() (t Timer, inHeap bool) {
 		t = timerIn(q.list.Get(head))
 	}
 	if q.numbers[heapLen] > 0 {
-		if top := q.at(0); top.before(t) {
+		if top := q.at(heapRoot); top.before(t) {
 			return top, true
 		}
 	}
@@ -122,38 +125,64 @@ func (q *Timers) Pop(now int64) (t Timer, due bool) {
 	return t, true
 }
 
+// Each entry of the heap has four children. The root is so placed that they always share a page and two cache
+// lines, and a level costs one lookup.
+const (
+	heapArity = 4
+	heapRoot  = heapArity - 1
+)
+
+func parentOf(i int) int     { return i/heapArity + heapRoot - 1 }
+func firstChildOf(i int) int { return (i - heapRoot + 1) * heapArity }
+
 func (q *Timers) at(i int) Timer {
 	i *= timerWords
 	return timerIn(q.heap.pages.read(uint32(i / pageWords))[i%pageWords:])
 }
 
-func (q *Timers) put(i int, t Timer) {
+// from returns the words of an entry and of those after it in its page, for writing.
+func (q *Timers) from(i int) []uint64 {
 	i *= timerWords
-	t.storeIn(q.heap.pages.writeOrGrow(uint32(i / pageWords))[i%pageWords:])
+	return q.heap.pages.writeOrGrow(uint32(i / pageWords))[i%pageWords:]
 }
 
 func (q *Timers) push(t Timer) {
-	i := int(q.numbers[heapLen])
+	q.raise(heapRoot+int(q.numbers[heapLen]), t)
 	q.numbers[heapLen]++
-	for ; i > 0 && t.before(q.at((i-1)/2)); i = (i - 1) / 2 {
-		q.put(i, q.at((i-1)/2))
-	}
-	q.put(i, t)
 }
 
-func (q *Timers) popHeap() {
-	q.numbers[heapLen]--
-	n := int(q.numbers[heapLen])
-	last, i := q.at(n), 0
-	for child := 1; child < n; child = 2*i + 1 {
-		if child+1 < n && q.at(child+1).before(q.at(child)) {
-			child++
-		}
-		if !q.at(child).before(last) {
+// raise puts a timer at or above a vacant entry.
+func (q *Timers) raise(i int, t Timer) {
+	vacant := q.from(i)
+	for ; i > heapRoot; i = parentOf(i) {
+		parent := q.from(parentOf(i))
+		if !t.before(timerIn(parent)) {
 			break
 		}
-		q.put(i, q.at(child))
-		i = child
+		timerIn(parent).storeIn(vacant)
+		vacant = parent
 	}
-	q.put(i, last)
+	t.storeIn(vacant)
+}
+
+// popHeap moves the vacancy right down before it fills it, since the last entry mostly belongs there. Then no
+// branch depends on a comparison.
+func (q *Timers) popHeap() {
+	q.numbers[heapLen]--
+	end, i, vacant := heapRoot+int(q.numbers[heapLen]), heapRoot, q.from(heapRoot)
+	for first := firstChildOf(i); first < end; first = firstChildOf(i) {
+		children, last := (*[heapArity * timerWords]uint64)(q.from(first)), min(heapArity, end-first)-1
+		best := earlierOf(children, earlierOf(children, 0, min(1, last)), earlierOf(children, min(2, last), last))
+		timerIn(children[best*timerWords:]).storeIn(vacant)
+		i, vacant = first+best, children[best*timerWords:]
+	}
+	q.raise(i, q.at(end))
+}
+
+func earlierOf(entries *[heapArity * timerWords]uint64, a, b int) int {
+	const sign = 1 << 63
+	x, y := entries[a&(heapArity-1)*timerWords:], entries[b&(heapArity-1)*timerWords:]
+	_, borrow := bits.Sub64(y[timerOrder]^sign, x[timerOrder]^sign, 0)
+	_, borrow = bits.Sub64(y[timerTime]^sign, x[timerTime]^sign, borrow)
+	return a + (b-a)*int(borrow)
 }
