@@ -24,6 +24,8 @@ type Resolver func([]config.Declaration) *config.Config
 type Options struct {
 	// Bounded promises that all input ends. A bare SELECT then gives its final answer, as a batch engine would.
 	Bounded bool
+	// Live says that such input is made as it is read, so that an OVER follows its event time rather than wait.
+	Live bool
 }
 
 // Bind returns the plan of an app, which is usable only if no problems were added.

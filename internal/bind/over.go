@@ -165,7 +165,7 @@ func (w *windowing) streamOrder(c *placedCall) (time int, ok bool) {
 	}
 	by := w.r.columns[key.Column]
 	if by.eventTime || !by.fixesEnd() {
-		return key.Column, by.eventTime && !w.bounded
+		return key.Column, by.eventTime && (!w.bounded || w.options.Live)
 	}
 	// A window's start is in the order of its end.
 	time = slices.IndexFunc(w.r.columns, func(other column) bool { return other.eventTime && other.bounds == by.bounds })

@@ -93,7 +93,7 @@ func (c *sqlCommand) Run(ctx context.Context) (err error) {
 
 	result := &resultWriter{}
 	result.skip, result.left = takeLimit(statement.Query)
-	a, err := app.CompileQuery(ctx, query.Statements(), layers)
+	a, err := app.CompileQuery(ctx, query.Statements(), layers, query.IsLive())
 	if err != nil {
 		return query.Explain(err)
 	}
@@ -176,7 +176,7 @@ func (c *sqlCommand) run(ctx context.Context, a *app.App, query *infer.Query, re
 		return nil
 	}
 	out.println("  hint: --schema shows the columns that the sample gave; --column 'NAME TYPE' or --sample all corrects them")
-	if readsPipe && query.IsTimed() {
+	if query.IsLive() {
 		out.println("  hint: --delay makes windows wait longer for late rows")
 	}
 	return errKeptRows

@@ -73,9 +73,11 @@ func (q *Query) Statements() (all []sql.Statement) {
 	return append(all, q.Insert)
 }
 
-// IsTimed reports whether some input has an event time.
-func (q *Query) IsTimed() bool {
-	return slices.ContainsFunc(q.Inputs, func(in *Input) bool { return in.eventTime != "" })
+// IsLive reports whether some input has a watermark that moves before its end.
+func (q *Query) IsLive() bool {
+	return slices.ContainsFunc(q.Inputs, func(in *Input) bool {
+		return in.eventTime != "" && in.delayMicros() != boundedDelay
+	})
 }
 
 // Explain rewrites the hints of the app's mistakes that speak of declarations, which the user did not write.
