@@ -71,6 +71,9 @@ func (in *scope) unknownFunction(name sql.Ident) {
 	}
 	slices.Sort(known)
 	problem := in.problems.Errorf(name.Span, "there is no function '%s'", name.Span.Text()).Suggest(name.Name, known)
+	if hint := misplaced[name.Name]; hint != "" {
+		problem.Hintf("%s", hint)
+	}
 	if kind, _, _ := strings.Cut(name.Name, "_"); parameters[plan.WindowKind(kind)] != nil {
 		problem.Hintf("write FROM TABLE(%s(TABLE s, DESCRIPTOR(ts), ...)) and GROUP BY window_start, window_end", strings.ToUpper(kind))
 	}

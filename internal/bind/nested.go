@@ -36,6 +36,27 @@ func fieldName(e *expr.Expr) string {
 	return name
 }
 
+// fieldItems expands a.*, which names no relation, to the fields of the ROW column a, if there is one.
+func (in *scope) fieldItems(star *sql.Star) (items []item) {
+	i := slices.IndexFunc(in.columns, func(c column) bool { return sameName(c.Name, star.Relation.Name) && c.Type.Kind == vec.Row })
+	if i < 0 {
+		return nil
+	}
+	for _, f := range in.columns[i].Type.Parts() {
+		name := &sql.Name{At: star.At, Relation: star.Relation, Column: sql.Ident{Name: f.Name, Span: star.Span}}
+		items = append(items, item{name: f.Name, span: star.Span, expr: in.call(asField(name))})
+	}
+	return items
+}
+
+const quantifierHint = "an array can be searched with x = ANY(a) and x <> ALL(a); else use array_min or array_max"
+
+// misplaced has a hint for each word that looks like a function, but belongs elsewhere.
+var misplaced = map[string]string{
+	"unnest": "write FROM s CROSS JOIN UNNEST(...) AS name",
+	"any":    quantifierHint, "some": quantifierHint, "all": quantifierHint,
+}
+
 // quantifiers gives the operator that a comparison and the word after it stand for.
 var quantifiers = map[[2]string]string{{"=", "any"}: "= any", {"=", "some"}: "= any", {"<>", "all"}: "<> all"}
 

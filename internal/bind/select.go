@@ -189,6 +189,9 @@ func (in *scope) expand(star *sql.Star) (items []item) {
 		}
 	}
 	if items == nil {
+		items = in.fieldItems(star)
+	}
+	if items == nil {
 		in.unknownRelation(star.Relation)
 	}
 	return items

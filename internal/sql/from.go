@@ -10,7 +10,13 @@ func (p *parser) from() Relation {
 	left := p.joins()
 	for p.accept(",") {
 		p.nest()
-		left = &Join{Span: p.previous.span, Kind: Inner, Left: left, Right: p.joins()}
+		comma := &Join{Span: p.previous.span, Kind: Inner, Left: left}
+		if p.at("UNNEST", "(") || p.at("LATERAL", "UNNEST") { // it reads what precedes it, so that is joined first
+			comma.Right = p.relation()
+			left = p.joinsOnto(comma)
+		} else {
+			left, comma.Right = comma, p.joins()
+		}
 	}
 	return left
 }
@@ -20,9 +26,10 @@ func (p *parser) startsJoin() bool {
 		isOneOf(p.peek(1), "JOIN", "OUTER", "INNER", "LEFT", "RIGHT", "FULL")
 }
 
-func (p *parser) joins() Relation {
+func (p *parser) joins() Relation { return p.joinsOnto(p.relation()) }
+
+func (p *parser) joinsOnto(left Relation) Relation {
 	defer func(depth int) { p.depth = depth }(p.depth)
-	left := p.relation()
 	for p.startsJoin() {
 		p.nest()
 		start := p.token.span

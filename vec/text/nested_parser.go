@@ -38,6 +38,11 @@ var (
 	errNotObject = errors.New("it is not an object")
 )
 
+// maxPacked bounds a value whose text is short for what it holds, such as many empty objects of a wide ROW.
+const maxPacked = 256 << 20
+
+var errTooLarge = fmt.Errorf("the value takes more than %d MiB", maxPacked>>20)
+
 func (p *Parser) parseNested(out *vec.Vector, in []string, sel []int32, arena *vec.Arena, fail func(int32, error)) {
 	for _, row := range sel {
 		s := strings.Trim(in[row], " \t\r\n")
@@ -160,6 +165,9 @@ func (r *nestedReader) value(s *shape, pos, depth int) (end int, misfit error) {
 	case first == 'n':
 		r.list.Add(vec.Item{Null: true})
 		return r.keyword(pos, "null"), nil
+	case kind.IsNested() && r.list.Size() > maxPacked:
+		r.list.Add(vec.Item{Null: true})
+		return r.skip(pos, depth), errTooLarge
 	case kind.IsNested():
 		outer := r.list.Open()
 		end, misfit = r.fill(s, pos, depth)
@@ -285,7 +293,6 @@ func (r *nestedReader) fields(s *shape, pos, depth int) (end int, misfit error) 
 	case pos == broken:
 	case troubled && s.blame() != nil:
 		return pos, s.blame()
-	case r.checking:
 	case !inOrder:
 		r.list.Arrange(s.places)
 	default:

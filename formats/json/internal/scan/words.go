@@ -102,7 +102,8 @@ func Ordinary(text []byte) (n int) {
 	var word uint64
 	switch rest := text[n:]; {
 	case len(rest) >= 4:
-		word = uint64(binary.LittleEndian.Uint32(rest)) | uint64(binary.LittleEndian.Uint32(rest[len(rest)-4:]))<<(8*(len(rest)-4)&63)
+		last := len(rest) - 4
+		word = uint64(binary.LittleEndian.Uint32(rest)) | uint64(binary.LittleEndian.Uint32(rest[last:]))<<(8*last&63)
 	case len(rest) > 0:
 		middle, last := len(rest)/2, len(rest)-1
 		word = uint64(rest[0]) | uint64(rest[middle])<<(8*middle&63) | uint64(rest[last])<<(8*last&63)
