@@ -27,7 +27,8 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 	for _, written := range q.OrderBy {
 		if e := s.orderKey(in, items, written.Expr); e != nil && s.hasOrder(e, written.Expr) {
 			column := o.column(items, item{e.String(), written.Expr.Where(), e})
-			o.order = append(o.order, plan.SortKey{Column: column, Descending: written.Descending, NullsFirst: written.NullsFirst})
+			key := plan.SortKey{Column: column, Descending: written.Descending, NullsFirst: written.NullsFirst}
+			o.order = append(o.order, key)
 		}
 	}
 	if q.Distinct && o.extra != nil {
@@ -55,7 +56,8 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 // column returns the place of a value, which it adds if no item has it.
 func (o *ordering) column(items []item, it item) int {
 	all := slices.Concat(items, o.extra)
-	if i := slices.IndexFunc(all, func(other item) bool { return other.expr == it.expr || other.expr != nil && other.expr.Equal(it.expr) }); i >= 0 {
+	same := func(other item) bool { return other.expr == it.expr || other.expr != nil && other.expr.Equal(it.expr) }
+	if i := slices.IndexFunc(all, same); i >= 0 {
 		return i
 	}
 	o.extra = append(o.extra, it)

@@ -114,6 +114,8 @@ func (w *windowing) build(calls []*placedCall, ceilings map[*windowCall]int64) b
 			ranked = append(ranked, c)
 		}
 	}
+	isSorted := func(c *placedCall) int { return vec.Bit(len(c.sort) > 0) }
+	slices.SortStableFunc(framed, func(a, b *placedCall) int { return isSorted(a) - isSorted(b) }) // arrival order first
 	for _, same := range byWindow(framed) {
 		if !w.over(same[0], same) {
 			return false
@@ -263,7 +265,8 @@ func (w *windowing) lead(calls []*placedCall) bool {
 	if (w.led == nil || !c.sharesOrder(w.led)) && !w.over(c, nil) {
 		return false
 	}
-	node, first := &plan.Lead{Unary: plan.Unary{Input: w.r.node}, Keys: slices.Clone(c.partition), Offset: c.lead}, len(w.r.columns)
+	first := len(w.r.columns)
+	node := &plan.Lead{Unary: plan.Unary{Input: w.r.node}, Keys: slices.Clone(c.partition), Offset: c.lead}
 	for _, c := range calls {
 		node.Values = append(node.Values, c.args...)
 	}

@@ -50,10 +50,12 @@ func isWindowCall(c *sql.Call) bool {
 func (in *scope) windowCall(c *sql.Call) *expr.Expr {
 	switch {
 	case c.Over == nil:
-		in.problems.Errorf(c.Span, "%s needs OVER", c.Func.Name).Hintf("write %s OVER (PARTITION BY ... ORDER BY ...)", c.Span.Text())
+		in.problems.Errorf(c.Span, "%s needs OVER", c.Func.Name).
+			Hintf("write %s OVER (PARTITION BY ... ORDER BY ...)", c.Span.Text())
 		return nil
 	case in.selection == nil || in.place != "":
-		in.problems.Errorf(c.Span, "a window function cannot be used in %s", in.place).Hintf("compute it in a subquery, or use QUALIFY")
+		in.problems.Errorf(c.Span, "a window function cannot be used in %s", in.place).
+			Hintf("compute it in a subquery, or use QUALIFY")
 		return nil
 	}
 	inner := *in
@@ -96,7 +98,8 @@ func (b *binder) resolveWindow(over *sql.Over, named []*sql.NamedWindow) *sql.Ov
 	}
 	i := slices.IndexFunc(named, func(w *sql.NamedWindow) bool { return sameName(w.Name.Name, over.Base.Name) })
 	if i < 0 {
-		b.problems.Errorf(over.Base.Span, "there is no window '%s'", over.Base.Name).Hintf("declare it with WINDOW %s AS (...)", over.Base.Name)
+		b.problems.Errorf(over.Base.Span, "there is no window '%s'", over.Base.Name).
+			Hintf("declare it with WINDOW %s AS (...)", over.Base.Name)
 		return nil
 	}
 	base := b.resolveWindow(named[i].Over, named[:i])
@@ -108,7 +111,8 @@ func (b *binder) resolveWindow(over *sql.Over, named []*sql.NamedWindow) *sql.Ov
 		return nil
 	}
 	return &sql.Over{
-		Span: over.Span, PartitionBy: base.PartitionBy, OrderBy: slices.Concat(base.OrderBy, over.OrderBy), Frame: cmp.Or(over.Frame, base.Frame),
+		Span: over.Span, PartitionBy: base.PartitionBy,
+		OrderBy: slices.Concat(base.OrderBy, over.OrderBy), Frame: cmp.Or(over.Frame, base.Frame),
 	}
 }
 
@@ -240,8 +244,9 @@ func (in *scope) neighbour(w overWindow, c *sql.Call) *expr.Expr {
 func (s *selection) standIn(c *windowCall, t vec.Type, own ...*expr.Expr) *expr.Expr {
 	args := slices.Concat(c.keys, c.sort, own)
 	for _, other := range s.windowCalls {
-		if c.name == other.name && c.lead == other.lead && c.frame == other.frame && c.toEnd == other.toEnd && len(c.keys) == len(other.keys) &&
-			slices.Equal(c.order, other.order) && slices.EqualFunc(args, other.standIn.Args, (*expr.Expr).Equal) {
+		if c.name == other.name && c.lead == other.lead && c.frame == other.frame && c.toEnd == other.toEnd &&
+			len(c.keys) == len(other.keys) && slices.Equal(c.order, other.order) &&
+			slices.EqualFunc(args, other.standIn.Args, (*expr.Expr).Equal) {
 			return other.standIn
 		}
 	}

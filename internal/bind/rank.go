@@ -19,7 +19,9 @@ func (w *windowing) needsRanking(c *placedCall, hasCeiling bool) bool {
 func (w *windowing) rankCall(c *placedCall, places plan.Range) bool {
 	order, ok := w.withArrival(c)
 	if ok {
-		w.rank(w.r, &plan.Rank{Keys: slices.Clone(c.partition), Order: order, Numbering: c.numbering, Places: places, Emit: plan.Changes})
+		w.rank(w.r, &plan.Rank{
+			Keys: slices.Clone(c.partition), Order: order, Numbering: c.numbering, Places: places, Emit: plan.Changes,
+		})
 		w.resolve(c, len(w.r.columns)-1)
 	}
 	return ok
@@ -64,7 +66,8 @@ func (s *selection) rank(r *relation, node *plan.Rank) {
 		node.Emit, bounds = "", r.columns[node.Window.Time].bounds
 	case s.bounded:
 		const afterAnyTime = int64(1) << 62
-		node.Emit, node.Window = "", &plan.Windowing{Kind: plan.Given, Time: r.compute(expr.Constant(vec.BigInt.Type(), afterAnyTime))}
+		end := r.compute(expr.Constant(vec.BigInt.Type(), afterAnyTime))
+		node.Emit, node.Window = "", &plan.Windowing{Kind: plan.Given, Time: end}
 	case len(node.Keys) > 0 && !r.updating:
 		node.TTL = s.ttl
 	}
@@ -89,7 +92,8 @@ func (s *selection) ceilingsOf(items []item) map[*windowCall]int64 {
 	for _, c := range s.windowCalls {
 		last, isCall := int64(plan.NoLimit), func(e *expr.Expr) bool { return e.Func == c.standIn.Func }
 		for _, outer := range s.ceilings {
-			if slices.ContainsFunc(items, func(it item) bool { return isCall(it.expr) && sameName(it.name, outer.name.Column.Name) }) {
+			isBounded := func(it item) bool { return isCall(it.expr) && sameName(it.name, outer.name.Column.Name) }
+			if slices.ContainsFunc(items, isBounded) {
 				last = min(last, outer.last)
 			}
 		}

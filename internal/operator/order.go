@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -70,4 +71,21 @@ func compareRows(key plan.SortKey, v *vec.Vector, a, b int32) int {
 		order = vec.Bit(v.Bools[a]) - vec.Bit(v.Bools[b])
 	}
 	return directed(key, order, v.IsNull(a), v.IsNull(b))
+}
+
+// compareToKept orders a row against another of its batch, or if that is negative against a stored one.
+func compareToKept(keys plan.Order, cols []*vec.Vector, row, other int32, rows *state.Rows, stored state.Record) int {
+	for _, key := range keys {
+		v, order := cols[key.Column], 0
+		if other >= 0 {
+			order = compareRows(key, v, row, other)
+		} else {
+			byValue, isNull := rows.Compare(v, row, stored, key.Column)
+			order = directed(key, byValue, v.IsNull(row), isNull)
+		}
+		if order != 0 {
+			return order
+		}
+	}
+	return 0
 }

@@ -16,10 +16,12 @@ import (
 type over struct {
 	Site
 	*partitions
-	node   *plan.Over
-	width  int // of the input
-	set    *aggregate.Set
-	framed *state.Rows // nil if no row is needed again
+	node    *plan.Over
+	width   int // of the input
+	set     *aggregate.Set
+	results []*vec.Vector // of set
+	choices []*slidingChoice
+	framed  *state.Rows // nil if no row is needed again
 	// framedColumns lists what it keeps. The column after the input's numbers the rows.
 	framedColumns []int
 	ordinals      *int64
@@ -47,10 +49,10 @@ type overPartition struct {
 	turn, round int64
 }
 
-// overPlaces follows, if rows are numbered.
+// overPlaces follows that and a word for each choice, if rows are numbered.
 type overPlaces struct{ rows, rank, runs, time int64 }
 
-// The spare words of a framed row.
+// The spare words of a framed row. A frame of rows needs only the first.
 const (
 	framedNext = iota
 	framedMeasure
@@ -59,39 +61,24 @@ const (
 
 func newOver(node *plan.Over, site Site) Operator {
 	numbers, input := site.State.Numbers("over"), node.Input.Schema()
-	o := &over{
-		Site: site, node: node, width: len(input), out: newOutput(node.Schema()), ordinals: &numbers[0], turn: &numbers[1],
-		framedColumns: slices.Clone(node.Firsts),
-	}
-	calls := slices.Clone(node.Calls)
-	for i := 0; i < len(calls) && node.Frame.Slides(); i++ {
-		if calls[i].Func.ByArrival {
-			calls[i].Order = o.width
-		}
-		for _, column := range calls[i].Columns() {
-			if *column != plan.NoColumn && !slices.Contains(o.framedColumns, *column) {
-				o.framedColumns = append(o.framedColumns, *column)
-			}
-		}
-	}
-	o.set = aggregate.NewSet(site.State, calls, node.Frame.Slides())
+	o := &over{Site: site, node: node, width: len(input), out: newOutput(node.Schema()), ordinals: &numbers[0], turn: &numbers[1]}
+	o.set = aggregate.NewSet(site.State, o.divideCalls(), node.Frame.Slides())
 	o.entering.Cols, o.leaving.Cols = make([]*vec.Vector, o.width+1), make([]*vec.Vector, o.width+1)
 	o.entering.Cols[o.width] = vec.New(vec.BigInt.Type(), 0)
 	o.entering.Fail = func(row int32, err error) {
 		o.fail(&o.out.Batch, row, err)
 		o.refused = append(o.refused, row)
 	}
-	if len(node.Firsts) > 0 || len(calls) > 0 && node.Frame.Slides() {
+	if len(node.Firsts) > 0 || len(node.Calls) > 0 && node.Frame.Slides() {
 		o.keepFrames(append(plan.Nullable(input), vec.Field{Type: vec.BigInt.Type()}))
 	}
 
-	life := node.TTL.Microseconds()
+	life, words := node.TTL.Microseconds(), state.WordsOf[overPlaces]()*min(len(node.Numberings), 1)
 	if node.Fades() {
 		life = node.Frame.Preceding + 1
 	}
-	words := o.set.Width() + state.WordsOf[overPartition]() + state.WordsOf[overPlaces]()*min(len(node.Numberings), 1)
-	if len(calls)+len(node.Firsts) == 0 { // as in deduplication, where there are many partitions
-		words -= state.WordsOf[overPartition]()
+	if len(node.Calls)+len(node.Firsts) > 0 { // deduplication, with its many partitions, has neither
+		words += o.set.Width() + state.WordsOf[overPartition]() + len(o.choices)
 	}
 	o.partitions = newPartitions(site, node.Input, node.Keys, words, life)
 	o.out.Origin.Schema = input
@@ -101,17 +88,46 @@ func newOver(node *plan.Over, site Site) Operator {
 	return o
 }
 
+// divideCalls lists the choices and the framed columns, and returns the calls that are left for accumulators.
+func (o *over) divideCalls() (calls []aggregate.Call) {
+	slides := o.node.Frame.Slides()
+	o.framedColumns = slices.Clone(o.node.Firsts)
+	for i, call := range o.node.Calls {
+		if result := o.out.Cols[o.width+i]; slides && outlasts[call.Func.Name] != nil && !call.Distinct {
+			o.choices = append(o.choices, &slidingChoice{Call: call, outlasts: outlasts[call.Func.Name], result: result})
+			call.Filter = plan.NoColumn
+		} else {
+			if slides && call.Func.ByArrival {
+				call.Order = o.width
+			}
+			calls, o.results = append(calls, call), append(o.results, result)
+		}
+		for _, column := range call.Columns() {
+			if slides && *column != plan.NoColumn && !slices.Contains(o.framedColumns, *column) {
+				o.framedColumns = append(o.framedColumns, *column)
+			}
+		}
+	}
+	return calls
+}
+
 func (o *over) keepFrames(fields vec.Schema) {
 	var kept vec.Schema
 	for _, column := range o.framedColumns {
 		kept = append(kept, fields[column])
 	}
-	o.framed, o.loaded = state.NewRows(o.State.In("framed"), kept, framedWords), newOutput(kept)
+	spare := framedWords - vec.Bit(o.node.Frame.Rows)
+	o.framed, o.loaded = state.NewRows(o.State.In("framed"), kept, spare+len(o.choices)), newOutput(kept)
 	for i, column := range o.framedColumns {
 		o.leaving.Cols[column] = o.loaded.Cols[i]
 	}
 	o.firsts = make([]*vec.Vector, len(kept))
 	copy(o.firsts, o.out.Cols[o.width+len(o.node.Calls):][:len(o.node.Firsts)])
+	for i, c := range o.choices {
+		c.rows, c.linksWord, c.listWord = o.framed, spare+i, o.set.Width()+state.WordsOf[overPartition]()+i
+		c.column, c.loadedInto = slices.Index(o.framedColumns, c.Arg), make([]*vec.Vector, len(kept))
+		c.loadedInto[c.column] = c.result
+	}
 }
 
 func (o *over) partitionOf(record state.Record) *overPartition {
@@ -247,11 +263,15 @@ func (o *over) enter(sel []int32) (accepted []int32) {
 	}
 	for i := 0; i < len(sel) && frame.Slides(); i++ {
 		row := sel[i]
-		p, measure := o.partitionOf(o.groups.Records[row]), o.stored.Records[row][framedMeasure]
+		p, record := o.partitionOf(o.groups.Records[row]), o.stored.Records[row]
 		for frame.Rows && p.count > frame.Preceding ||
-			!frame.Rows && p.count > 0 && measure-o.framed.Get(p.first)[framedMeasure] > uint64(frame.Preceding) {
+			!frame.Rows && p.count > 0 && record[framedMeasure]-o.framed.Get(p.first)[framedMeasure] > uint64(frame.Preceding) {
+			for _, c := range o.choices {
+				c.leave(o.groups.Records[row], p.first)
+			}
 			o.leaverIDs = append(o.leaverIDs, p.pop(o.framed))
-			o.leaving.IDs, o.leaving.Records = append(o.leaving.IDs, o.groups.IDs[row]), append(o.leaving.Records, o.groups.Records[row])
+			o.leaving.IDs = append(o.leaving.IDs, o.groups.IDs[row])
+			o.leaving.Records = append(o.leaving.Records, o.groups.Records[row])
 			if len(o.leaverIDs) == o.BatchRows {
 				o.leave()
 			}
@@ -262,6 +282,9 @@ func (o *over) enter(sel []int32) (accepted []int32) {
 	for _, row := range accepted {
 		if p := o.partitionOf(o.groups.Records[row]); frame.Slides() || p.count == 0 {
 			p.push(o.framed, o.stored.IDs[row])
+			for _, c := range o.choices {
+				c.enter(o.groups.Records[row], o.stored.IDs[row], o.out.Cols, row)
+			}
 		} else {
 			o.framed.Remove(o.stored.IDs[row])
 		}
@@ -273,7 +296,7 @@ func (o *over) enter(sel []int32) (accepted []int32) {
 }
 
 func (o *over) leave() {
-	if len(o.leaverIDs) > 0 && len(o.node.Calls) > 0 {
+	if len(o.leaverIDs) > 0 && len(o.results) > 0 {
 		o.loaded.reset(len(o.leaverIDs))
 		o.framed.Load(o.leaverIDs, o.loaded.Cols, o.loaded.Sel, &o.loaded.arena)
 		o.set.Retract(&o.leaving, o.loaded.Sel)
@@ -286,7 +309,10 @@ func (o *over) leave() {
 
 func (o *over) read(sel []int32) {
 	out := o.out
-	o.set.Results(out.Cols[o.width:], o.groups.Records, sel, &out.arena, out.noteFailure)
+	o.set.Results(o.results, o.groups.Records, sel, &out.arena, out.noteFailure)
+	for _, c := range o.choices {
+		c.read(o.groups.Records, sel, &out.arena)
+	}
 	if len(o.node.Firsts) > 0 {
 		ids := o.leaverIDs
 		for _, row := range sel {

@@ -27,8 +27,9 @@ type partitions struct {
 func newPartitions(site Site, input plan.Node, keys []int, words int, life int64) *partitions {
 	in := site.State.In("partitions")
 	return &partitions{
-		store: site.Store, keys: keys, timers: state.NewTimers(in), life: life, touchedAt: words, started: &in.Numbers("started")[0],
-		byKey: state.NewMap(in, plan.KeyFields(input, keys), words+vec.Bit(life > 0)),
+		store: site.Store, keys: keys, timers: state.NewTimers(in), life: life, touchedAt: words,
+		started: &in.Numbers("started")[0],
+		byKey:   state.NewMap(in, plan.KeyFields(input, keys), words+vec.Bit(life > 0)),
 	}
 }
 
@@ -63,6 +64,23 @@ func (p *partitions) nextExpired(now int64) state.ID {
 		p.timers.Add(timer)
 	}
 	return state.None
+}
+
+// expireThen is the tick of a changelog. It empties the partitions that have expired, flushes if there were any or
+// the step ends, and then removes them.
+func (p *partitions) expireThen(now int64, endsStep bool, empty func(state.ID), flush func()) {
+	var expired []state.ID
+	for id := p.nextExpired(now); id != state.None; id = p.nextExpired(now) {
+		empty(id)
+		expired = append(expired, id)
+	}
+	if endsStep || expired != nil {
+		flush()
+	}
+	for _, id := range expired {
+		p.byKey.Remove(id)
+		p.store.Trim()
+	}
 }
 
 // rowQueue is a partition's stored rows, oldest first. The first spare word of each leads to the next.

@@ -11,28 +11,36 @@ import (
 
 // timeOrder holds the rows of an [over] until none that come before them, or are their peers, can still arrive.
 //
-// Invariant: each stored row has one timer, at the watermark that releases it.
+// Invariant: each stored row is in a run, which is a list in order of time, and has one timer at its first row.
 type timeOrder struct {
 	*over
 	rows      *state.Rows
 	early     *state.Timers
 	watermark savedTime
-	arrivals  *int64
+	runs      *int64
 
 	onTime []int32
 	added  aggregate.Groups
+	run    []sortEntry
+	spare  radixSort
 	// The rows that have been released, and how many come before the last run of peers.
 	ids     []state.ID
 	seqs    []int64
 	settled int
 }
 
+// earlyRow is the spare words of a row.
+type earlyRow struct {
+	due, seq int64 // due is the watermark that releases it
+	next     state.ID
+}
+
 func newTimeOrder(o *over) *timeOrder {
 	in := o.State.In("early")
 	numbers := in.Numbers("order")
 	return &timeOrder{
-		over: o, early: state.NewTimers(in), watermark: savedTime{&numbers[0]}, arrivals: &numbers[1],
-		rows: state.NewRows(in, plan.Nullable(o.node.Input.Schema()), 1), // spare: its sequence number
+		over: o, early: state.NewTimers(in), watermark: savedTime{&numbers[0]}, runs: &numbers[1],
+		rows: state.NewRows(in, plan.Nullable(o.node.Input.Schema()), state.WordsOf[earlyRow]()),
 	}
 }
 
@@ -52,43 +60,65 @@ func (t *timeOrder) Push(b *Batch) {
 	t.out.sendMarks(t.Site, b.Marks)
 }
 
+// hold stores a batch's rows as one sorted run, which costs much less than a timer for each.
 func (t *timeOrder) hold(b *Batch, watermark int64) {
 	t.Store.Trim()
 	times, wait := b.Cols[t.node.Time].Ints, int64(vec.Bit(t.node.HasPeers()))
-	t.onTime = t.onTime[:0]
+	onTime, earliest := t.onTime[:0], int64(EndOfInput)
 	for _, row := range b.Sel {
 		if horizon := max(watermark, b.horizon(row)); times[row] < horizon {
 			t.fail(b, row, Late{Time: times[row], Watermark: horizon})
 		} else {
-			t.onTime = append(t.onTime, row)
+			onTime, earliest = append(onTime, row), min(earliest, times[row])
 		}
 	}
-	t.added.Resize(b.Rows)
-	t.rows.Add(b.Cols, t.onTime, t.added.IDs, t.added.Records)
-	for _, row := range t.onTime {
-		t.added.Records[row][0] = uint64(b.Seq[row])
-		t.early.Add(state.Timer{Time: times[row] + wait, Order: *t.arrivals, ID: t.added.IDs[row]})
-		*t.arrivals++
+	if t.onTime = onTime; len(onTime) == 0 {
+		return
 	}
+	t.added.Resize(b.Rows)
+	t.rows.Add(b.Cols, onTime, t.added.IDs, t.added.Records)
+	run, differ := vec.Resize(t.run, len(onTime)), uint64(0)
+	for i, row := range onTime {
+		run[i] = sortEntry{uint64(times[row] - earliest), t.added.IDs[row], row}
+		differ |= run[i].word
+	}
+	t.spare.sort(run, differ)
+	next := state.None
+	for _, e := range slices.Backward(run) {
+		*state.As[earlyRow](t.added.Records[e.at]), next = earlyRow{times[e.at] + wait, b.Seq[e.at], next}, e.id
+	}
+	t.run, *t.runs = run, *t.runs+1
+	t.early.Add(state.Timer{Time: earliest + wait, Order: *t.runs, ID: next})
 	if t.node.Sorted {
-		t.watermark.raise(times[b.Sel[len(b.Sel)-1]])
+		t.watermark.raise(times[onTime[len(onTime)-1]])
 	}
 }
 
+// release merges the runs, as far as the watermark.
 func (t *timeOrder) release(marks Marks, before int64) {
 	watermark, hasPeers, last := t.watermark.get(), t.node.HasPeers(), int64(NoTime)
-	var seq int64
-	for timer, due := t.early.Pop(watermark); due; timer, due = t.early.Pop(watermark) {
-		if timer.Time != last || !hasPeers {
-			if len(t.ids) >= t.BatchRows {
-				t.flush()
+	seq, mark := int64(0), 0
+	for run, due := t.early.Pop(watermark); due; run, due = t.early.Pop(watermark) {
+		for id, until := run.ID, max(run.Time, min(watermark, t.early.Next()-1)); id != state.None; {
+			row := *state.As[earlyRow](t.rows.Get(id))
+			if row.due > until {
+				t.early.Add(state.Timer{Time: row.due, Order: run.Order, ID: id})
+				break
 			}
-			t.settled, last = len(t.ids), timer.Time
+			if row.due != last || !hasPeers {
+				if len(t.ids) >= t.BatchRows {
+					t.flush()
+				}
+				t.settled, last = len(t.ids), row.due
+			}
+			if seq = max(seq, row.seq); row.due > before && !t.node.Sorted {
+				for marks.Time[mark] < row.due {
+					mark++
+				}
+				seq = max(seq, marks.Seq[mark])
+			}
+			t.ids, t.seqs, id = append(t.ids, id), append(t.seqs, seq), row.next
 		}
-		if seq = max(seq, int64(t.rows.Get(timer.ID)[0])); timer.Time > before && !t.node.Sorted {
-			seq = max(seq, marks.reaching(timer.Time))
-		}
-		t.ids, t.seqs = append(t.ids, timer.ID), append(t.seqs, seq)
 	}
 	t.flush()
 }

@@ -8,19 +8,26 @@ import (
 )
 
 func newRank(node *plan.Rank, site Site) Operator {
-	placed := &placedRows{Site: site, ranking: newRanking(node, site), out: newOutput(node.Schema())}
-	if node.Window != nil {
-		return newWindows(*node.Window, node.Input, node.Keys, windowRanking{placed}, site)
+	keepsOne := node.Numbering == plan.RowNumber && node.Places == plan.Range{First: 1, Last: 1}
+	if keepsOne && node.Emit == plan.Changes && !node.Input.Updating() {
+		return newBestRow(node, site)
 	}
-	t := &topRows{placedRows: placed, partitions: newPartitions(site, node.Input, node.Keys, state.WordsOf[rankedRows](), node.TTL.Microseconds())}
+	r := newRanking(node, site)
+	placed := &placedRows{Site: site, node: node, rows: r.ranked, out: newOutput(node.Schema())}
+	if node.Window != nil {
+		return newWindows(*node.Window, node.Input, node.Keys, windowRanking{placed, r}, site)
+	}
+	t := &topRows{placedRows: placed, ranking: r}
+	t.partitions = newPartitions(site, node.Input, node.Keys, state.WordsOf[rankedRows](), node.TTL.Microseconds())
 	t.moved, t.gone = t.noteMoved, t.noteGone
 	return t
 }
 
-// placedRows is a ranking with the rows that are to be emitted from it.
+// placedRows emits stored rows with their places.
 type placedRows struct {
 	Site
-	*ranking
+	node   *plan.Rank
+	rows   *state.Rows
 	out    *output
 	queued []placedRow
 	ids    []state.ID
@@ -54,7 +61,10 @@ func (p *placedRows) send() {
 }
 
 // windowRanking is the [contents] of a window that emits its best rows.
-type windowRanking struct{ *placedRows }
+type windowRanking struct {
+	*placedRows
+	*ranking
+}
 
 func (windowRanking) width() int { return state.WordsOf[rankedRows]() }
 
@@ -95,6 +105,7 @@ func (w windowRanking) free(record state.Record) {
 // that has entered or left since is listed in moves, under its partition in touched.
 type topRows struct {
 	*placedRows
+	*ranking
 	*partitions
 	touched  []touchedPartition
 	moves    []movedRow
@@ -235,21 +246,13 @@ func (t *topRows) Deadline() int64 { return t.timers.Next() }
 
 // Tick implements [Ticker].
 func (t *topRows) Tick(seq int64, flush bool) {
-	var expired []state.ID
-	for id := t.nextExpired(t.Now); id != state.None; id = t.nextExpired(t.Now) {
+	t.expireThen(t.Now, flush, func(id state.ID) {
 		p := state.As[rankedRows](t.byKey.Edit(id))
 		if p.touched == 0 {
 			t.list(p, id)
 		}
-		for expired = append(expired, id); p.count > 0; {
+		for p.count > 0 {
 			t.demote(p)
 		}
-	}
-	if flush || expired != nil {
-		t.flush(seq)
-	}
-	for _, id := range expired {
-		t.byKey.Remove(id)
-		t.Store.Trim()
-	}
+	}, func() { t.flush(seq) })
 }

@@ -13,11 +13,11 @@ import (
 // Invariant: a partition's rows are in a tree, to find them, and in the same order in a list, to walk them.
 // Those inside come first, and a run of peers is inside as a whole. Only a changelog keeps rows outside.
 type ranking struct {
-	node     *plan.Rank
+	rank     *plan.Rank
 	order    plan.Order
 	retracts bool
 	hasPeers bool
-	rows     *state.Rows
+	ranked   *state.Rows
 	forest   *state.Forest
 	// moved is told of each row that enters or leaves, and gone of each that is no longer in its partition.
 	moved func(*rankedRows, *rankedRow)
@@ -45,8 +45,8 @@ type rankedRows struct {
 
 // rankedRow is the spare words of a row.
 type rankedRow struct {
-	children           [2]uint64
-	word               uint64 // the first of its key
+	_                  [2]uint64 // the forest's
+	word               uint64    // the first of its key
 	id, previous, next state.ID
 	change, shown      uint32 // the owner's
 	unfilled           uint16 // its place in the batch, plus 1, while its values are only there
@@ -55,11 +55,12 @@ type rankedRow struct {
 
 func newRanking(node *plan.Rank, site Site) *ranking {
 	r := &ranking{
-		node: node, order: node.Order.Total(node.Input), retracts: node.Input.Updating(), hasPeers: node.Numbering != plan.RowNumber,
-		rows:  state.NewRows(site.State.In("ranked"), plan.Nullable(node.Input.Schema()), state.WordsOf[rankedRow]()),
-		moved: func(*rankedRows, *rankedRow) {},
+		rank: node, order: node.Order.Total(node.Input), retracts: node.Input.Updating(),
+		hasPeers: node.Numbering != plan.RowNumber,
+		ranked:   state.NewRows(site.State.In("ranked"), plan.Nullable(node.Input.Schema()), state.WordsOf[rankedRow]()),
+		moved:    func(*rankedRows, *rankedRow) {},
 	}
-	r.forest, r.gone = r.rows.Forest(), r.free
+	r.forest, r.gone = r.ranked.Forest(), r.free
 	r.probe = func(record state.Record) int {
 		order := r.compare(record, r.order)
 		r.neighbours[vec.Bit(order < 0)] = state.As[rankedRow](record).id
@@ -68,7 +69,7 @@ func newRanking(node *plan.Rank, site Site) *ranking {
 	return r
 }
 
-func (r *ranking) at(id state.ID) *rankedRow { return state.As[rankedRow](r.rows.Edit(id)) }
+func (r *ranking) at(id state.ID) *rankedRow { return state.As[rankedRow](r.ranked.Edit(id)) }
 
 // compare orders the row being placed against a stored one.
 func (r *ranking) compare(record state.Record, keys plan.Order) int {
@@ -76,42 +77,30 @@ func (r *ranking) compare(record state.Record, keys plan.Order) int {
 	if r.word != other.word {
 		return cmp.Compare(r.word, other.word)
 	}
-	for _, key := range keys {
-		v, order := r.cols[key.Column], 0
-		if other.unfilled > 0 {
-			order = compareRows(key, v, r.row, int32(other.unfilled)-1)
-		} else {
-			stored, isNull := r.rows.Compare(v, r.row, record, key.Column)
-			order = directed(key, stored, v.IsNull(r.row), isNull)
-		}
-		if order != 0 {
-			return order
-		}
-	}
-	return 0
+	return compareToKept(keys, r.cols, r.row, int32(other.unfilled)-1, r.ranked, record)
 }
 
 func (r *ranking) isPeerOf(id state.ID) bool {
-	return r.hasPeers && id != state.None && r.compare(r.rows.Get(id), r.node.Order) == 0
+	return r.hasPeers && id != state.None && r.compare(r.ranked.Get(id), r.rank.Order) == 0
 }
 
 // placeAfter returns the place of a run that follows so many rows and runs.
 func (r *ranking) placeAfter(rows, runs uint32) int64 {
-	if r.node.Numbering == plan.DenseRank {
+	if r.rank.Numbering == plan.DenseRank {
 		return int64(runs) + 1
 	}
 	return int64(rows) + 1
 }
 
 func (r *ranking) isFull(p *rankedRows) bool {
-	return r.placeAfter(p.count, p.runs) > r.node.Places.Last
+	return r.placeAfter(p.count, p.runs) > r.rank.Places.Last
 }
 
 // apply takes a batch's rows into their partitions, or out of them. If after is not nil, it is called for each.
 func (r *ranking) apply(b *Batch, sel []int32, partitions []state.Record, after func(row int32)) {
 	r.cols, r.reserved, r.kept = b.Cols, vec.Resize(r.reserved, b.Rows), r.kept[:0]
 	for _, r.row = range sel {
-		if len(r.node.Order) > 0 {
+		if len(r.rank.Order) > 0 {
 			r.word, _ = sortWord(r.order[0], r.cols[r.order[0].Column], r.row, 0)
 		}
 		switch p := state.As[rankedRows](partitions[r.row]); {
@@ -119,7 +108,7 @@ func (r *ranking) apply(b *Batch, sel []int32, partitions []state.Record, after 
 			r.retract(p)
 		case r.retracts || !r.isFull(p):
 			r.insert(p)
-		case r.word <= p.bar && p.last != state.None && r.compare(r.rows.Get(p.last), r.order) < vec.Bit(r.hasPeers):
+		case r.word <= p.bar && p.last != state.None && r.compare(r.ranked.Get(p.last), r.order) < vec.Bit(r.hasPeers):
 			if !r.hasPeers { // first, so that the tree of a top-1 is empty
 				r.demote(p)
 			}
@@ -135,11 +124,11 @@ func (r *ranking) apply(b *Batch, sel []int32, partitions []state.Record, after 
 			r.at(id).unfilled, kept = 0, append(kept, row)
 		}
 	}
-	r.rows.Fill(b.Cols, kept, r.reserved)
+	r.ranked.Fill(b.Cols, kept, r.reserved)
 }
 
 func (r *ranking) insert(p *rankedRows) {
-	id, record := r.rows.Reserve()
+	id, record := r.ranked.Reserve()
 	r.reserved[r.row], r.kept, r.neighbours = id, append(r.kept, r.row), [2]state.ID{}
 	r.forest.Link(&p.root, id, r.probe)
 	row := state.As[rankedRow](record)
@@ -173,7 +162,7 @@ func (r *ranking) insert(p *rankedRows) {
 		p.last, p.bar = id, row.word
 	}
 	r.moved(p, row)
-	for p.count > 0 && r.placeAfter(p.count-p.lastRun, p.runs-1) > r.node.Places.Last {
+	for p.count > 0 && r.placeAfter(p.count-p.lastRun, p.runs-1) > r.rank.Places.Last {
 		r.demote(p)
 	}
 }
@@ -258,7 +247,7 @@ func (r *ranking) free(row *rankedRow) {
 	if row.unfilled > 0 {
 		r.reserved[row.unfilled-1] = state.None
 	}
-	r.rows.Remove(row.id)
+	r.ranked.Remove(row.id)
 }
 
 // walk visits the rows of a partition that are inside, with their places. Visit may pass a batch on.

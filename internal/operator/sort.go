@@ -26,7 +26,7 @@ type sorter struct {
 
 	added   aggregate.Groups
 	levels  []sortLevel
-	spare   []sortEntry
+	spare   radixSort
 	ids     []state.ID
 	at      []int32
 	out     *output
@@ -166,7 +166,7 @@ func (s *sorter) emitByWords(entries []sortEntry, key int, values *vec.Vector, d
 			differ |= entries[i].word ^ entries[0].word
 		}
 		if differ != 0 || !hasMore(entries[0]) {
-			s.sortWords(entries, differ)
+			s.spare.sort(entries, differ)
 			break
 		}
 	}
@@ -182,15 +182,18 @@ func (s *sorter) emitByWords(entries []sortEntry, key int, values *vec.Vector, d
 	}
 }
 
-// sortWords is a stable radix sort, which passes over the bits in which no words differ.
-func (s *sorter) sortWords(entries []sortEntry, differ uint64) {
+// radixSort is the memory that sorting reuses.
+type radixSort []sortEntry
+
+// sort is stable, and passes over the bytes in which no words differ.
+func (spare *radixSort) sort(entries []sortEntry, differ uint64) {
 	const fewEntries = 64 // below which clearing the counts costs more than comparing
 	if len(entries) < fewEntries {
 		slices.SortStableFunc(entries, func(a, b sortEntry) int { return cmp.Compare(a.word, b.word) })
 		return
 	}
-	s.spare = vec.Resize(s.spare, len(entries))
-	from, to := entries, s.spare
+	*spare = vec.Resize(*spare, len(entries))
+	from, to := entries, []sortEntry(*spare)
 	for shift := 0; differ>>shift != 0; shift += 8 {
 		if byte(differ>>shift) == 0 {
 			continue

@@ -90,7 +90,8 @@ func (o *Over) String() string {
 	} else if f.Slides() {
 		frame = "the last " + length(f.Preceding)
 	}
-	line := fmt.Sprintf("%s over %s%s in order of %s", results, frame, describeKeys(o.Input, o.Keys), describeTime(o.Input, o.Time))
+	line := fmt.Sprintf("%s over %s%s in order of %s",
+		results, frame, describeKeys(o.Input, o.Keys), describeTime(o.Input, o.Time))
 	if o.HasPeers() {
 		line += ", with peers"
 	}
@@ -149,7 +150,8 @@ func (l *Lead) Bound() string {
 }
 
 func (l *Lead) String() string {
-	return fmt.Sprintf("lead(%s, %d)%s", strings.Join(KeyFields(l.Input, l.Values).Names(), ", "), l.Offset, describeKeys(l.Input, l.Keys))
+	values := strings.Join(KeyFields(l.Input, l.Values).Names(), ", ")
+	return fmt.Sprintf("lead(%s, %d)%s", values, l.Offset, describeKeys(l.Input, l.Keys))
 }
 
 func (l *Lead) prune(wanted []bool) (moved []int) {

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/eventflux-go/eventflux/internal/aggregate"
 )
 
 // naiveFrame is a frame, and whether the row at some distance before another, or after it, is in its frame.
@@ -25,7 +28,10 @@ func drawFrame(t *rapid.T) naiveFrame {
 	}).Draw(t, "frame")
 }
 
-var eachAggregate = regexp.MustCompile(`\b(count|sum|min|max|first|last|var_pop)\(([^()]|\([^()]*\))*\)( FILTER \([^()]*\))?`)
+const inParentheses = `\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)`
+
+var eachAggregate = regexp.MustCompile(
+	`\b(` + strings.Join(aggregate.Names(), "|") + `)` + inParentheses + `( (WITHIN GROUP|FILTER) ` + inParentheses + `)?`)
 
 // overQuery has every kind of window function, over two windows. naiveOver answers it for rows in order of time.
 func overQuery(frame naiveFrame, offset int) string {

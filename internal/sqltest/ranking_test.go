@@ -38,7 +38,9 @@ func drawOrder(t *rapid.T) (order sortKey) {
 	for _, key := range keys {
 		written = append(written, key.sql)
 	}
-	return sortKey{strings.Join(written, ", "), func(a, b event) int { return cmp.Or(keys[0].compare(a, b), keys[len(keys)-1].compare(a, b)) }}
+	return sortKey{strings.Join(written, ", "), func(a, b event) int {
+		return cmp.Or(keys[0].compare(a, b), keys[len(keys)-1].compare(a, b))
+	}}
 }
 
 // naiveRanking is a ranking and its recomputation from all rows.
@@ -52,7 +54,8 @@ type naiveRanking struct {
 func drawRanking(t *rapid.T) naiveRanking {
 	return naiveRanking{
 		function: rapid.SampledFrom([]string{"row_number", "rank", "dense_rank"}).Draw(t, "function"), order: drawOrder(t),
-		first: rapid.SampledFrom([]int{1, 1, 1, 2}).Draw(t, "first"), last: rapid.SampledFrom([]int{0, 1, 1, 2, 3, 8}).Draw(t, "last"),
+		first: rapid.SampledFrom([]int{1, 1, 1, 2}).Draw(t, "first"),
+		last:  rapid.SampledFrom([]int{0, 1, 1, 2, 3, 8}).Draw(t, "last"),
 		byKey: rapid.Bool().Draw(t, "by key"), numbers: rapid.Bool().Draw(t, "numbers"),
 	}
 }
@@ -162,7 +165,8 @@ func TestLimitAppendsWhatEntersAsOfEachRow(test *testing.T) {
 			}
 			shown = sorted
 		}
-		query := fmt.Sprintf("INSERT INTO Out SELECT k, CAST(ts AS BIGINT) AS at FROM S ORDER BY %s LIMIT %d OFFSET %d", order.sql, limit, offset)
+		query := fmt.Sprintf("INSERT INTO Out SELECT k, CAST(ts AS BIGINT) AS at FROM S ORDER BY %s LIMIT %d OFFSET %d",
+			order.sql, limit, offset)
 		mustEqual(t, drawSettings(t).Outcome(test, eventsCase(events, 0, query).Disk()), want)
 	})
 }
