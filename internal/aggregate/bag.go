@@ -73,15 +73,9 @@ type collector struct {
 	take      func(words []uint64, number int64, values *vec.Vector, row int32, copies int64)
 }
 
-func newCollector(s site, t vec.Type) *collector {
-	c := &collector{bag: newBag(s.scope, t), at: s.at, byArrival: s.Func.ByArrival}
-	c.take = func(words []uint64, number int64, values *vec.Vector, row int32, copies int64) {
-		c.put(&words[0], number, values, row, copies)
-	}
-	return c
+func newCollector(s site) *collector {
+	return &collector{bag: newBag(s.scope, s.Param), at: s.at, byArrival: s.Func.ByArrival}
 }
-
-func (*collector) width() int { return 1 }
 
 func (c *collector) add(in *input, sel []int32) {
 	var number int64
@@ -114,7 +108,7 @@ func lowerMode(u *Use) (*Function, error) {
 }
 
 func newMode(s site) accumulator {
-	m := mode{newCollector(s, s.Param)}
+	m := mode{newCollector(s)}
 	m.take = func(words []uint64, _ int64, values *vec.Vector, row int32, copies int64) {
 		before := m.put(&words[0], 0, values, row, copies)
 		if before > 0 {

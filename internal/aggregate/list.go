@@ -74,7 +74,7 @@ type list struct {
 }
 
 func (l listing) build(s site) accumulator {
-	a := &list{collector: newCollector(s, s.Param), listing: l, item: vec.New(l.value.Type, 1)}
+	a := &list{collector: newCollector(s), listing: l, item: vec.New(l.value.Type, 1)}
 	a.take = func(words []uint64, number int64, values *vec.Vector, row int32, copies int64) {
 		if before := a.put(&words[0], number, values, row, copies); l.distinct {
 			copies = min(before+copies, 1) - min(before, 1)

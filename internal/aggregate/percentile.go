@@ -95,7 +95,7 @@ type percentile struct {
 }
 
 func (q quantiles) build(s site) accumulator {
-	p := &percentile{collector: newCollector(s, s.Param), quantiles: q, item: vec.New(s.Param, 1)}
+	p := &percentile{collector: newCollector(s), quantiles: q, item: vec.New(s.Param, 1)}
 	p.take = func(words []uint64, _ int64, values *vec.Vector, row int32, copies int64) {
 		if q.coarse {
 			p.item.Floats[0] = coarsen(values.Floats[row])

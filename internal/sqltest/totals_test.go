@@ -96,6 +96,18 @@ func unorderedOf(rows []event) string {
 	return strings.TrimSpace(fmt.Sprintln(totals...))
 }
 
+// A pane's distinct values enter and leave a window a run at a time, and these have several runs.
+func TestHopOfManyDistinctValues(t *testing.T) {
+	var events []event
+	for i := range 5000 {
+		events = append(events, event{key: "a", v: 1 + i%3000, time: i / 2500})
+	}
+	c := eventsCase(events, 0, "INSERT INTO Out SELECT count(DISTINCT v) AS n FROM S WINDOW SLIDING(2 SECONDS, 1 SECOND)")
+	if got, want := (Settings{}).Outcome(t, c.Disk()), []string{`{"n":2500}`, `{"n":3000}`, `{"n":2500}`}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 // Each event replaces the one before it that has its key and slot.
 func TestRetractingTotalsMatchNaive(test *testing.T) {
 	rapid.Check(test, func(t *rapid.T) {

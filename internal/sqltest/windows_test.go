@@ -45,13 +45,13 @@ func drawCrowd(t *rapid.T, keys, span int) (events []event, isCrowd bool) {
 }
 
 func eventsCase(events []event, delay int, query string) Case {
-	csv := "k,v,ts\n"
+	csv := []byte("k,v,ts\n")
 	for _, e := range events {
-		csv += fmt.Sprintf("%s,%s,%s\n", e.key, strings.TrimPrefix(fmt.Sprint(e.v), "0"), time.Unix(int64(e.time), 0).UTC().Format(time.DateTime))
+		csv = fmt.Appendf(csv, "%s,%s,%s\n", e.key, strings.TrimPrefix(fmt.Sprint(e.v), "0"), time.Unix(int64(e.time), 0).UTC().Format(time.DateTime))
 	}
 	return Case{
 		SQL:   fmt.Sprintf("CREATE STREAM S (k STRING, v INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - %d) FILE('in.csv');\n%s;", delay*1000, query),
-		Files: map[string]string{"in.csv": csv},
+		Files: map[string]string{"in.csv": string(csv)},
 	}
 }
 
