@@ -105,7 +105,7 @@ func (g *generator) query(depth int) query {
 	}
 	in := g.query(depth - 1)
 	other := func() query { return g.query(rapid.IntRange(0, depth-1).Draw(g.T, "depth")) }
-	switch pickOne(g, "filter", "join", "join", "member", "scalar", "aggregate", "set") { //RANK
+	switch pickOne(g, "filter", "join", "join", "member", "scalar", "aggregate", "set", "rank") {
 	case "filter":
 		c := g.condition("l", "l")
 		rows := slices.DeleteFunc(slices.Clone(in.rows), func(r row) bool { return !c.holds(r, r) })
