@@ -173,7 +173,7 @@ func (e *Engine) compare(last *checkpoint.Manifest) Changes {
 		was.Sources, was.Operators = nil, nil
 	}
 	return slices.Concat(
-		compareSources(was.Sources, now.Sources, last), compareQueries(was, now, last), compareSinks(was.Sinks, now.Sinks))
+		compareSources(was.Sources, now.Sources, last), compareQueries(e.app, was, now, last), compareSinks(was.Sinks, now.Sinks))
 }
 
 // names returns the keys of what there is now, and then of what there only was.
@@ -187,8 +187,8 @@ func has[T any](all map[string]T, name string) bool {
 	return found
 }
 
-func compareQueries(was, now checkpoint.Outline, last *checkpoint.Manifest) (changes Changes) {
-	sizes := last.State.Sizes()
+func compareQueries(app *plan.App, was, now checkpoint.Outline, last *checkpoint.Manifest) (changes Changes) {
+	sizes, needsHeldRows := last.State.Sizes(), needingHeldRows(app, last)
 	for _, name := range names(was.Operators, now.Operators) {
 		o, present := now.Operators[name]
 		fate, note := Kept, ""
@@ -197,6 +197,8 @@ func compareQueries(was, now checkpoint.Outline, last *checkpoint.Manifest) (cha
 			o, fate, note = was.Operators[name], Lost, " (the query has gone, or means something else now)"
 		case !present:
 			o, fate, note = was.Operators[name], Removed, " (it held nothing)"
+		case !has(was.Operators, name) && needsHeldRows[name]:
+			fate, note = Misfit, " (it is new, and would miss the rows that a table or changing result before it already has)"
 		case !has(was.Operators, name):
 			fate, note = Added, " (starts empty)"
 		}
@@ -207,11 +209,7 @@ func compareQueries(was, now checkpoint.Outline, last *checkpoint.Manifest) (cha
 
 func compareSources(was, now map[string]checkpoint.Stream, last *checkpoint.Manifest) (changes Changes) {
 	for _, name := range names(was, now) {
-		var begun, midway bool
-		for _, at := range last.Sources[name] {
-			read := len(at.Position) > 0 || at.Skip > 0
-			begun, midway = begun || read, midway || read && !at.Done
-		}
+		begun, midway := progressOf(last.Sources[name])
 		old, s := was[name], now[name]
 		fate, detail := Kept, "goes on where it stopped"
 		switch {
@@ -234,6 +232,15 @@ func compareSources(was, now map[string]checkpoint.Stream, last *checkpoint.Mani
 		changes = append(changes, Change{Fate: fate, Part: "source", Name: s.Name, At: s.At, Detail: detail})
 	}
 	return changes
+}
+
+// progressOf reports whether any of a source's partitions has been read from, and whether one of those is unfinished.
+func progressOf(partitions map[string]checkpoint.Progress) (begun, midway bool) {
+	for _, at := range partitions {
+		read := len(at.Position) > 0 || at.Skip > 0
+		begun, midway = begun || read, midway || read && !at.Done
+	}
+	return begun, midway
 }
 
 // heirOf names a new stream that may be an old one, renamed.

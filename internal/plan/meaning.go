@@ -14,9 +14,9 @@ import (
 // target, a slash, and a digest of what it means. Moving a query, renaming an alias, adding a column to
 // a stream or changing what follows the operator all leave the name alone. It is part of the stored format.
 func StateNames(app *App) map[Node]string {
-	names, uses := map[Node]string{}, map[string]int{}
-	nameAll := func(root Node, target *Stream) {
-		meaningOf(root, func(n Node, digest string) {
+	names, uses, revisers := map[Node]string{}, map[string]int{}, map[*Stream][]meaning{}
+	nameAll := func(root Node, target *Stream) meaning {
+		return meaningOf(root, revisers, func(n Node, digest string) {
 			name := strings.ToLower(target.Name) + "/" + digest
 			if uses[name]++; uses[name] > 1 {
 				name += fmt.Sprintf("-%d", uses[name])
@@ -24,10 +24,12 @@ func StateNames(app *App) map[Node]string {
 			names[n] = name
 		})
 	}
-	for _, q := range app.Queries {
-		nameAll(q.Root, q.Target)
-	}
 	for _, s := range app.Streams {
+		for _, q := range s.Feeders {
+			if m := nameAll(q.Root, s); q.Root.Updating() && s.Keyed == nil {
+				revisers[s] = append(revisers[s], m)
+			}
+		}
 		if s.Keyed != nil {
 			nameAll(s.Keyed, s)
 		}
@@ -62,10 +64,15 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func meaningOf(n Node, stateful func(Node, string)) meaning {
+// meaningOf describes a node. The inputs of a scan are the queries that revise its stream, since only those very
+// queries can take back the rows that were read from it.
+func meaningOf(n Node, revisers map[*Stream][]meaning, stateful func(Node, string)) meaning {
 	var inputs []meaning
+	if scan, ok := n.(*Scan); ok {
+		inputs = revisers[scan.Stream]
+	}
 	for _, input := range n.Inputs() {
-		inputs = append(inputs, meaningOf(*input, stateful))
+		inputs = append(inputs, meaningOf(*input, revisers, stateful))
 	}
 	m := n.meaning(inputs)
 	if _, ok := n.(Stateful); ok {

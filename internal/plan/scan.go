@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
@@ -40,10 +41,17 @@ func (s *Scan) prune(wanted []bool) (moved []int) {
 	return moved
 }
 
-func (s *Scan) meaning([]meaning) (m meaning) {
-	for _, f := range s.Schema() {
-		m.columns = append(m.columns, digest(strings.ToLower(f.Name), f.Type))
+func (s *Scan) meaning(revisers []meaning) (m meaning) {
+	for i, f := range s.Schema() {
+		parts := []any{strings.ToLower(f.Name), f.Type}
+		for _, reviser := range revisers {
+			parts = append(parts, reviser.columns[s.Columns[i]])
+		}
+		m.columns = append(m.columns, digest(parts...))
 	}
 	m.rows = append(m.ofAll(s.Filters), strings.ToLower(s.Stream.Name))
+	for _, reviser := range revisers {
+		m.rows = append(m.rows, digest(slices.Sorted(slices.Values(reviser.rows))))
+	}
 	return m
 }

@@ -212,3 +212,28 @@ func TestEditKeepsTheStateOfWhatStaysTheSame(t *testing.T) {
 		t.Fatalf("a changed filter gave: %v", err)
 	}
 }
+
+func TestEditThatWouldMissHeldRowsIsRefused(t *testing.T) {
+	t.Parallel()
+	c := busyCase()
+	source, _, _ := strings.Cut(c.SQL, ";")
+	c.SQL = source + `; CREATE TABLE T (v INT); INSERT INTO T VALUES (1); INSERT INTO Out SELECT v FROM S;
+		CREATE VIEW V AS SELECT k, count(*) + 0 AS n FROM S GROUP BY k; CREATE VIEW W AS SELECT max(n) AS most FROM V;`
+	stopped := c.Disk()
+	stopMidway(t, stopped, 4)
+	for edited, fits := range map[string]bool{
+		c.SQL + "CREATE VIEW X AS SELECT n, count(*) FROM V GROUP BY n;":                                             false,
+		c.SQL + "INSERT INTO X SELECT k FROM S JOIN T USING (v);":                                                    false,
+		strings.Replace(c.SQL, "+ 0", "+ 1", 1):                                                                      false,
+		strings.Replace(c.SQL, "max(n)", "max(n) + 1", 1):                                                            true,
+		c.SQL + "CREATE VIEW X AS SELECT k FROM V WHERE n > 1;":                                                      true,
+		c.SQL + `CREATE VIEW X AS SELECT v, count(*) AS n FROM S GROUP BY v; CREATE VIEW Y AS SELECT min(n) FROM X;`: true,
+	} {
+		disk := stopped.Crash(1)
+		Case{SQL: edited}.WriteTo(disk)
+		_, err := Settings{}.Run(t.Context(), disk)
+		if fits && err != nil || !fits && !strings.Contains(fmt.Sprint(err), "would miss the rows") {
+			t.Errorf("%s\ngave: %v", edited, err)
+		}
+	}
+}
