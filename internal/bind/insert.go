@@ -50,11 +50,21 @@ func (b *binder) feed(s *stream) {
 			}
 		}
 	}
+	b.checkTTL(s)
 	// A stream has the event time that all of its inputs pass on to it.
 	for column := len(s.Schema) - 1; column >= 0 && s.Watermark == nil && !s.Updating; column-- {
 		if eventTimes[column] > 0 && eventTimes[column] == s.Inputs() {
 			s.EventTime = column
 		}
+	}
+}
+
+// checkTTL refuses a state.ttl that would free nothing.
+func (b *binder) checkTTL(s *stream) {
+	mayUse := func(q *query) bool { return q.Root == nil || plan.UsesTTL(q.Root) }
+	if s.Config != nil && s.Config.StateTTL > 0 && !slices.ContainsFunc(s.feeders, mayUse) {
+		b.problems.Errorf(s.Config.Span("state.ttl"), "'state.ttl' has no effect, since no query into '%s' has state that it can free", s.Name).
+			Hintf("it goes on the target of a GROUP BY, DISTINCT, ranking, OVER or join that has no window and reads append-only input")
 	}
 }
 

@@ -31,6 +31,11 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 	}
 	if node.Version == plan.AllRows && !node.Sides[plan.Left].Passing && !node.Sides[plan.Right].Passing {
 		j.planTimeBounds(node, place)
+		// A row that is taken back must find all that it has met, and a table's rows do not age.
+		if keepsRows := node.Sides[plan.Left].Expires == plan.NoColumn || node.Sides[plan.Right].Expires == plan.NoColumn; keepsRows &&
+			!slices.ContainsFunc(j.sides[:], func(r *relation) bool { return r.updating || r.isTable }) {
+			node.TTL = s.ttl
+		}
 	}
 
 	var residual []*expr.Expr
@@ -50,7 +55,7 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 	slices.SortStableFunc(residual, func(a, b *expr.Expr) int { return vec.Bit(a.Fallible()) - vec.Bit(b.Fallible()) })
 	if residual != nil {
 		node.Residual = fold(&expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: residual})
-	} else if node.Kind != plan.Pairs && !node.Sides[plan.Left].Passing && node.Sides[plan.Right].Expires == plan.NoColumn {
+	} else if node.Kind != plan.Pairs && !node.Sides[plan.Left].Passing && node.Sides[plan.Right].Expires == plan.NoColumn && node.TTL == 0 {
 		onlyKeys(&node.Sides[plan.Right])
 	}
 

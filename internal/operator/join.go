@@ -46,6 +46,8 @@ type joinSide struct {
 	run       expiringRun
 	ordinals  *int64
 	watermark int64
+	// ttl, if not 0, is how long it keeps a row. Its timers then go by the clock, and not by the watermark.
+	ttl int64
 }
 
 // The words of a key: the ends of each side's list, and the number of stored rows that have it.
@@ -77,7 +79,10 @@ func newJoin(node *plan.Join, site Site) *join {
 			Side: node.Sides[index], join: j, index: index, timers: state.NewTimers(in), ordinals: &in.Numbers("side")[0], watermark: NoTime,
 		}
 		retracts := s.Side.Input.Updating() && node.Version == plan.AllRows
-		s.rows, s.nextDue = state.NewRows(in, s.Stored(), rowOlder+vec.Bit(retracts || s.Expires != plan.NoColumn)), s.timers.Next()
+		if s.Expires == plan.NoColumn {
+			s.ttl = node.TTL.Microseconds()
+		}
+		s.rows, s.nextDue = state.NewRows(in, s.Stored(), rowOlder+vec.Bit(retracts || s.Expires != plan.NoColumn || s.ttl > 0)), s.timers.Next()
 		if retracts {
 			s.twinKey = vec.New(vec.BigInt.Type(), 0)
 			s.twins = state.NewMap(in.In("twins"), append(s.Stored(), vec.Field{Type: s.twinKey.Type, NotNull: true}), 2)
@@ -184,6 +189,11 @@ func (s *joinSide) findTwins(b *Batch, sel []int32, arrivals []joinRow) {
 
 // Drain implements [Junction].
 func (j *join) Drain() {
+	for _, s := range j.sides {
+		if s.ttl > 0 && s.nextDue <= j.Now {
+			s.expire(j.Now, 0)
+		}
+	}
 	for _, event := range j.events.merged() {
 		if event.input < len(j.sides) {
 			j.sides[event.input].arrive(&j.arrivals[event.value], event.seq)
@@ -224,6 +234,8 @@ func (s *joinSide) arrive(row *joinRow, seq int64) {
 	default:
 		if record := s.list(id, row.key); s.Expires != plan.NoColumn {
 			s.schedule(id, record, row.expires)
+		} else if s.ttl > 0 {
+			s.schedule(id, record, s.Now+s.ttl)
 		}
 		if at.kind = met; !s.counts() && !other.counts() {
 			return
@@ -252,7 +264,7 @@ func (s *joinSide) useTwin(row *joinRow, keeps bool) state.ID {
 // advance moves a side's watermark, which expires rows of the other.
 func (s *joinSide) advance(to, seq int64) {
 	other := s.sides[1-s.index]
-	if s.watermark = max(s.watermark, to); other.nextDue < to {
+	if s.watermark = max(s.watermark, to); other.nextDue < to && other.ttl == 0 {
 		other.expire(to-1, seq)
 	}
 

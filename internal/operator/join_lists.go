@@ -52,10 +52,12 @@ func (s *joinSide) schedule(id state.ID, record state.Record, expires int64) {
 		run.earliest, run.latest = expires, expires
 	}
 	record[rowOlder], run.newest, run.earliest, run.latest = uint64(run.newest), id, min(run.earliest, expires), max(run.latest, expires)
-	if s.Preserved {
+	if s.padsAtExpiry() {
 		s.endRun()
 	}
 }
+
+func (s *joinSide) padsAtExpiry() bool { return s.Preserved && !s.PadsEarly() }
 
 func (s *joinSide) endRun() {
 	if s.run.newest != state.None {
@@ -69,7 +71,7 @@ func (s *joinSide) expire(upTo, seq int64) {
 	for timer, due := s.timers.Pop(upTo); due; timer, due = s.timers.Pop(upTo) {
 		for id := timer.ID; id != state.None; {
 			older := state.ID(s.unlist(id)[rowOlder])
-			if s.Preserved {
+			if s.padsAtExpiry() {
 				s.pairs.add(step{kind: expiredRow, side: int8(s.index), weight: 1, row: id, seq: seq, horizon: NoTime})
 			} else {
 				s.pairs.discard(s.index, id)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/vec"
@@ -49,6 +50,8 @@ type Join struct {
 	// PassesTime says that the result has event time, with a watermark HoldBack behind the inputs'.
 	PassesTime bool
 	HoldBack   int64
+	// TTL is the time on the clock for which a side that nothing else frees keeps a row; 0 means for ever.
+	TTL time.Duration
 }
 
 // Side is one input of a join.
@@ -118,7 +121,11 @@ func (j *Join) Bound() string {
 	if unbounded == nil {
 		return "the rows within the join's time bounds"
 	}
-	return "unbounded, every row on the " + strings.Join(unbounded, " and on the ") + " (a time bound in ON frees them)"
+	rows := "every row on the " + strings.Join(unbounded, " and on the ")
+	if j.TTL > 0 {
+		return fmt.Sprintf("%s, for %v", rows, j.TTL)
+	}
+	return "unbounded, " + rows + " (a time bound in ON frees them)"
 }
 
 func (j *Join) String() string {
@@ -169,7 +176,7 @@ func (j *Join) prune(wanted []bool) (moved []int) {
 }
 
 func (j *Join) meaning(in []meaning) meaning {
-	parts, both := []any{j.Kind, j.Version, j.NullsMatch}, meaning{}
+	parts, both := []any{j.Kind, j.Version, j.NullsMatch, j.TTL > 0}, meaning{}
 	for side, s := range j.Sides {
 		m := in[side]
 		both.columns = append(both.columns, pick(m.columns, s.Columns)...)

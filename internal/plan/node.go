@@ -33,6 +33,23 @@ type Stateful interface {
 	UsesEventTime() bool
 }
 
+// UsesTTL reports whether a time to live frees any state of a tree.
+func UsesTTL(root Node) (uses bool) {
+	Walk(root, func(n Node) {
+		switch n := n.(type) {
+		case *Aggregate:
+			uses = uses || n.TTL > 0
+		case *Join:
+			uses = uses || n.TTL > 0
+		case *Over:
+			uses = uses || n.TTL > 0
+		case *Rank:
+			uses = uses || n.TTL > 0
+		}
+	})
+	return uses
+}
+
 // Walk calls visit on each node of a tree, inputs first.
 func Walk(n Node, visit func(Node)) {
 	for _, input := range n.Inputs() {
