@@ -170,6 +170,9 @@ var secretWords = []string{
 func sensitive(name string) bool {
 	name = strings.ToLower(name)
 	words := wordsOf(name)
+	if n := len(words); n > 1 && words[n-2] == "ignore" { // it is a switch
+		words = nil
+	}
 	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) ||
 		len(words) > 0 && slices.Contains([]string{"key", "auth", "pass", "pw", "sig"}, words[len(words)-1])
 }

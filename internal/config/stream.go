@@ -129,6 +129,9 @@ func (s *Stream) checkEnvelope(keyed map[connector.Envelope][]string) error {
 			errs = append(errs, envelope.Errorf("a debezium source needs a PRIMARY KEY"))
 		}
 	}
+	if key := s.Format.Name + ".ignore_key"; keyed == nil && s.Envelope == connector.Debezium && s.Options[key] != "" {
+		errs = append(errs, &option.Error{Key: key, Err: fmt.Errorf("'%s' has no effect, since a %s source has no keys", key, s.id.extension)})
+	}
 	if s.ForceAppendOnly && s.Envelope != connector.Plain {
 		errs = append(errs, appendOnly.Errorf("'force-append-only' is for the plain envelope, and '%s' carries changes",
 			s.Envelope))
