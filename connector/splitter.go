@@ -30,6 +30,7 @@ type Splitter struct {
 	unicode   bool // the byte-order mark has been dealt with
 	line      int64
 	preamble  []byte
+	first     int64
 	layout    Layout
 	framer    Framer // nil until the head has been sniffed
 	oversized bool
@@ -56,6 +57,9 @@ func (s *Splitter) Reset(input io.Reader) {
 
 // Mark returns the end of the last whole record that Read gave, for [Splitter.Resume].
 func (s *Splitter) Mark() Mark { return s.mark }
+
+// First returns the offset of the first record, once [Splitter.Read] or [Splitter.Resume] has come to it.
+func (s *Splitter) First() int64 { return s.first }
 
 // Read fills chunk, all but its Position, reading only until it has a whole record. It returns io.EOF
 // at the end. Any other error of the input is returned after the records before it, and loses nothing:

@@ -63,7 +63,7 @@ func (s *Splitter) examineHead() (enough bool, err error) {
 	s.line += int64(bytes.Count(head[:preamble], []byte{'\n'}))
 	s.preamble = append([]byte(nil), head[:preamble]...)
 	s.pass(preamble)
-	s.layout, s.framer = layout, layout.NewFramer()
+	s.first, s.layout, s.framer = s.trail.length, layout, layout.NewFramer()
 	return true, nil
 }
 

@@ -243,7 +243,7 @@ func (f *follower) try(file found, mark connector.Mark) (ok bool, err error) {
 		return false, errors.Join(err, opened.Close())
 	}
 	err = f.Close()
-	f.current, f.at = g, place{mark, file.inode(), file.modified()}
+	f.current, f.at = g, place{mark: mark, inode: file.inode(), modified: file.modified()}
 	return true, err
 }
 

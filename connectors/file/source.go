@@ -193,21 +193,21 @@ func content(path string, file io.Reader) io.Reader {
 }
 
 // place is a source's position. Only a followed file has an inode and a time, which help to find it
-// once it has another name.
+// once it has another name. Any other has the offset of its first record, from which records may have been counted.
 type place struct {
-	mark            connector.Mark
-	inode, modified uint64
+	mark                   connector.Mark
+	inode, modified, first uint64
 }
 
 const placeVersion = 1
 
 func (p place) appendTo(position connector.Position) connector.Position {
-	return position.AppendNumbers(placeVersion, uint64(p.mark.Length), uint64(p.mark.Sum), p.inode, p.modified)
+	return position.AppendNumbers(placeVersion, uint64(p.mark.Length), uint64(p.mark.Sum), p.inode, p.modified, p.first)
 }
 
 func parsePlace(position connector.Position) (p place, err error) {
 	var length, sum uint64
-	err = position.Numbers(placeVersion, &length, &sum, &p.inode, &p.modified)
+	err = position.Numbers(placeVersion, &length, &sum, &p.inode, &p.modified, &p.first)
 	p.mark = connector.Mark{Length: int64(length), Sum: uint32(sum)}
 	return p, err
 }
@@ -223,6 +223,9 @@ func about(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
+var errOtherStart = errors.New("its header or skipped lines are not those that it was begun with; " +
+	"undo that edit, or run with --fresh to start again")
+
 func (s *source) bounded(path string) connector.Partition {
 	open := func(_ context.Context, position connector.Position) (connector.Reader, error) {
 		from, err := parsePlace(position)
@@ -234,7 +237,10 @@ func (s *source) bounded(path string) connector.Partition {
 			return nil, err
 		}
 		r := &reader{file, path, s.splitter(path, content(path, file))}
-		if err := r.splitter.Resume(from.mark); err != nil {
+		if err = r.splitter.Resume(from.mark); err == nil && uint64(r.splitter.First()) != from.first {
+			err = errOtherStart
+		}
+		if err != nil {
 			return nil, errors.Join(about(path, err), file.Close())
 		}
 		return r, nil
@@ -252,7 +258,7 @@ func (r *reader) Read(_ context.Context, chunk *connector.Chunk) error {
 	if err := r.splitter.Read(chunk); err != nil {
 		return about(r.path, err)
 	}
-	chunk.Position = place{mark: r.splitter.Mark()}.appendTo(chunk.Position)
+	chunk.Position = place{mark: r.splitter.Mark(), first: uint64(r.splitter.First())}.appendTo(chunk.Position)
 	return nil
 }
 

@@ -144,7 +144,7 @@ func TestChangedInput(t *testing.T) {
 func TestStoredPositions(t *testing.T) {
 	source := ct.SourceConfig(t, option.Values{"file.path": "f"})
 	add(t, source.FS, "f", "a\nb\n")
-	position := slices.Concat([]byte("\x01\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x00\x66\x43\x53\x92"), make([]byte, 16))
+	position := slices.Concat([]byte("\x01\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x00\x66\x43\x53\x92"), make([]byte, 24))
 	if text, _, err := readAll(t, source, position); text != "b\n" {
 		t.Errorf("read %q, %v", text, err)
 	}

@@ -237,3 +237,14 @@ func TestEditThatWouldMissHeldRowsIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEditThatMovesTheFirstRecordIsRefused(t *testing.T) {
+	t.Parallel()
+	c := busyCase()
+	disk := c.Disk()
+	stopMidway(t, disk, 2)
+	Case{SQL: strings.Replace(c.SQL, "FILE('in*.csv'", "FILE('in*.csv', csv.header = false", 1)}.WriteTo(disk)
+	if _, err := (Settings{}).Run(t.Context(), disk); !strings.Contains(fmt.Sprint(err), "header or skipped lines") {
+		t.Fatalf("it gave: %v", err)
+	}
+}
