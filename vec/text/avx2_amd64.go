@@ -4,7 +4,7 @@ package text
 
 import "golang.org/x/sys/cpu"
 
-var useAVX2 = cpu.X86.HasAVX2
+var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI2
 
 // These do what [Parser.usualIntegers] and [stampReader.usualTimestamps] do, for fewer spellings. They
 // load more than a text holds, and so stop at one that lies too near the end of a page of memory.
@@ -18,3 +18,20 @@ func integersAVX2(out []int64, in []string, sel []int32, largest int64) int
 //
 //go:noescape
 func timestampsAVX2(out []int64, in []string, sel []int32, r *stampReader) int
+
+// fractionsAVX2 is [Parser.readFraction] for each row, and reports whether all were usual. It takes more
+// leading zeros, and leaves as unusual a text that lies too near the start of a page.
+//
+//go:noescape
+func fractionsAVX2(out []fraction, in []string, sel []int32, mark byte) bool
+
+// findAVX2 is [ByteSet.find].
+//
+//go:noescape
+func findAVX2(out []int32, in []string, sel []int32, s *ByteSet) int
+
+// keepWideAVX2 copies whole blocks, but for those of ASCII that follow an ASCII byte, and returns the size
+// of the copy. That is UTF-8, or the start of it, exactly if the original is.
+//
+//go:noescape
+func keepWideAVX2(dst, blocks []byte) int

@@ -4,5 +4,8 @@ package text
 
 const useAVX2 = false
 
-func integersAVX2([]int64, []string, []int32, int64) int          { return 0 }
-func timestampsAVX2([]int64, []string, []int32, *stampReader) int { return 0 }
+func integersAVX2([]int64, []string, []int32, int64) int          { panic("no AVX2") }
+func timestampsAVX2([]int64, []string, []int32, *stampReader) int { panic("no AVX2") }
+func fractionsAVX2([]fraction, []string, []int32, byte) bool      { panic("no AVX2") }
+func findAVX2([]int32, []string, []int32, *ByteSet) int           { panic("no AVX2") }
+func keepWideAVX2(_, _ []byte) int                                { panic("no AVX2") }

@@ -142,3 +142,40 @@ func FuzzRoundTrip(f *testing.F) {
 		}
 	})
 }
+
+// checkFloat compares with strconv, and reads the text back.
+func checkFloat(t *testing.T, f float64) {
+	for size, f := range map[int]float64{32: float64(float32(f)), 64: f} {
+		if math.IsNaN(f) || f != 0 && (math.Abs(f) < 1e-6 || math.Abs(f) >= 1e21) {
+			continue
+		}
+		got, want := string(text.AppendFloat(nil, f, size)), strconv.FormatFloat(f, 'f', -1, size)
+		if !strings.Contains(want, ".") {
+			want += ".0"
+		}
+		back, err := parse(map[int]vec.Kind{32: vec.Float, 64: vec.Double}[size].Type(), text.Options{}, got)
+		if got != want || err != nil || math.Float64bits(back.Floats[0]) != math.Float64bits(f) {
+			t.Fatalf("%b in %d bits: got %s, read as %b, %v; want %s", f, size, got, back.Floats[0], err, want)
+		}
+	}
+}
+
+func TestRandomFloats(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for exponent := -22; exponent < 72; exponent++ {
+		power := math.Ldexp(1, exponent)
+		for _, f := range []float64{0, power, -math.Nextafter(power, 0), math.Nextafter(power, 2*power)} {
+			checkFloat(t, f)
+		}
+		for range 200 {
+			checkFloat(t, power*(1+float64(r.Uint64()&^(1<<r.IntN(64)-1))/(1<<64)))
+			checkFloat(t, float64(r.Int64()>>r.IntN(64))/math.Pow10(r.IntN(20)))
+		}
+	}
+}
+
+func FuzzFloat(f *testing.F) {
+	f.Add(0.1)
+	f.Add(-1125899906842624.25)
+	f.Fuzz(checkFloat)
+}

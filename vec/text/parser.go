@@ -6,6 +6,7 @@
 package text
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -67,6 +68,9 @@ type Parser struct {
 	scratch []byte
 	kept    []int32
 	nested  *nestedReader // of a nested type
+
+	mark      byte       // the usual one before the places of a number
+	fractions []fraction // of a float or decimal
 }
 
 // NewParser returns a parser of values of type t.
@@ -77,8 +81,8 @@ func NewParser(t vec.Type, o Options) *Parser {
 		p.nested = &nestedReader{root: newShape(t, o)}
 	case vec.Int:
 		p.largest = math.MaxInt32
-	case vec.Decimal:
-		p.limit = vec.Int128From(1)
+	case vec.Float, vec.Double, vec.Decimal:
+		p.mark, p.fractions, p.limit = cmp.Or(o.DecimalMark, '.'), make([]fraction, 64), vec.Int128From(1)
 		for range t.Precision {
 			p.limit = appendDigit(p.limit, 0)
 		}
@@ -96,20 +100,27 @@ func (p *Parser) Parse(out *vec.Vector, in []string, sel []int32, arena *vec.Are
 	if p.options.Lossless && p.typ.Kind.IsNumber() {
 		sel = p.refuseCodes(in, sel, fail)
 	}
+	if p.fractions != nil {
+		p.parseFractions(out, in, sel, fail)
+		return
+	}
 	// Each loop runs until it meets a text that it leaves to a slower one.
 	for len(sel) > 0 {
 		n, retry := p.parseWide(out, in, sel)
 		sel = sel[n:]
 		run := sel[:min(retry, len(sel))]
 		if n = p.parseUsual(out, in, run); n < len(run) {
-			row := run[n]
-			s := in[row]
-			if err := p.parseAny(out, row, s, arena); err != nil {
-				fail(row, p.explain(s, err))
-			}
+			p.parseUnusual(out, in, run[n], arena, fail)
 			n++
 		}
 		sel = sel[n:]
+	}
+}
+
+func (p *Parser) parseUnusual(out *vec.Vector, in []string, row int32, arena *vec.Arena, fail func(int32, error)) {
+	s := in[row]
+	if err := p.parseAny(out, row, s, arena); err != nil {
+		fail(row, p.explain(s, err))
 	}
 }
 
@@ -134,8 +145,6 @@ func (p *Parser) parseUsual(out *vec.Vector, in []string, sel []int32) int {
 	switch kind := p.typ.Kind; {
 	case kind.IsInteger():
 		return p.usualIntegers(out.Ints, in, sel, p.largest)
-	case kind.IsNumber() && p.options.DecimalMark != ',':
-		return p.usualFractions(out, in, sel)
 	case kind.IsTimestamp() && p.options.Pattern == nil:
 		if n := p.stamps.usualTimestamps(out.Ints, in, sel); n > 0 || p.options.Unit == 0 {
 			return n

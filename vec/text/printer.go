@@ -3,10 +3,8 @@ package text
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"math"
 	"math/bits"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/eventflux-go/eventflux/vec"
@@ -127,34 +125,6 @@ func appendLongInt(dst []byte, n int64) []byte {
 		dst = le.AppendUint64(AppendInt(dst, int64(u/1e16)), unpack(u/1e8%1e8)|zeros)
 	}
 	return le.AppendUint64(dst, unpack(u%1e8)|zeros)
-}
-
-// AppendFloat appends the fewest digits that read back as the same float of 32 or 64 bits. A whole
-// number ends in ".0". There is an exponent only below 1e-6 and from 1e21. The other values are NaN,
-// Infinity and -Infinity.
-func AppendFloat(dst []byte, f float64, bitSize int) []byte {
-	size := math.Abs(f)
-	// Decimals of up to 15 digits are all distinct doubles, so one that reads back is the shortest.
-	if millionths := int64(size*1e6 + 0.5); size < 1e9 && bitSize == 64 && float64(millionths)/1e6 == size {
-		dst, out := room(dst)
-		out[0] = '-'
-		dst, out = room(AppendInt(dst[:len(dst)+vec.Bit(math.Signbit(f))], millionths/1e6))
-		digits := unpack(uint64(millionths)%1e6) >> 8
-		le.PutUint64(out[:], digits^zeros^'0'^'.')
-		return dst[:len(dst)+(bits.Len64(digits|1<<8)+7)/8]
-	}
-	switch {
-	case math.IsNaN(f):
-		return append(dst, "NaN"...)
-	case math.IsInf(f, 0):
-		return append(dst, "-Infinity"[vec.Bit(f > 0):]...)
-	case size >= 1e21 || size < 1e-6 && size != 0:
-		return strconv.AppendFloat(dst, f, 'e', -1, bitSize)
-	}
-	if dst = strconv.AppendFloat(dst, f, 'f', -1, bitSize); f == math.Trunc(f) {
-		dst = append(dst, ".0"...)
-	}
-	return dst
 }
 
 // AppendDecimal appends n / 10^scale, with exactly scale digits after the point.
