@@ -52,12 +52,18 @@ func (f *framer) linesWithoutQuotes(data []byte) int {
 // lateBoundary returns the start of a record near the end of data, or else 0. A line that could not be
 // the rest of a quoted field starts a record, whatever came before.
 func (f *framer) lateBoundary(data []byte) int {
-	const lookBack = 4096 // enough for a few rows of ordinary length
+	const lookBack = 4096 // enough for a few long rows
 	if len(data) < 2*lookBack {
 		return 0
 	}
+	if start := f.boundaryAfter(data, len(data)-lookBack/8); start > 0 {
+		return start
+	}
+	return f.boundaryAfter(data, len(data)-lookBack)
+}
+
+func (f *framer) boundaryAfter(data []byte, start int) int {
 	defer f.reset(f.layout)
-	start := len(data) - lookBack
 	for start += lineEnd(data[start:]) + 1; start < len(data); {
 		line := data[start:][:lineEnd(data[start:])]
 		f.reset(f.layout)

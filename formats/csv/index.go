@@ -13,10 +13,11 @@ const (
 	stripeBlocks = 32 // few enough that starting again after an unusual record wastes little
 )
 
-// block has a bit for each of 64 bytes, in each of four classes.
+// block has a bit for each of 64 bytes, in each of five classes.
 type block struct {
 	delimiters, lineEnds, quotes uint64
 	unplain                      uint64 // those that [vec.Vector.Plain] rules out
+	parity                       uint64 // set where the block has had an odd number of quotes
 }
 
 // classifyWords fills blocks from the start of data. It is the portable twin of the assembly.
@@ -33,6 +34,7 @@ func classifyWords(blocks []block, data []byte, delimiter, quote byte) {
 			b.quotes |= unset(differs(w, quote)) << at
 			b.unplain |= unset((w&low+0x60*ones)&^(w&low+ones)&^w&differs(w, '"')&differs(w, '\\')) << at
 		}
+		b.parity = prefixXOR(b.quotes)
 		blocks[i] = b
 	}
 }
@@ -44,8 +46,9 @@ type index struct {
 	ends  []int32 // which marks of the latest stripe are line ends
 	at    int     // how far it has looked
 
-	// These are not zero once a field has had a byte that is not plain, a doubled quote, or a line end.
-	unplain, doubled, spanning uint64
+	// These are not zero once a field has had a byte that is not plain, or a line end.
+	unplain, spanning uint64
+	doubled           []int32 // the positions of doubled quotes, in order
 
 	// What the last byte was.
 	inside          uint64 // within quotes: all bits or none
@@ -65,7 +68,7 @@ func (x *index) advance(data []byte, l *layout) (more bool) {
 	classify(blocks, data[x.at:x.at+len(blocks)*blockSize], l.delimiter, l.quote)
 	if past := x.at + len(blocks)*blockSize - len(data); past > 0 {
 		b, valid := &blocks[len(blocks)-1], ^uint64(0)>>past
-		*b = block{b.delimiters & valid, b.lineEnds & valid, b.quotes & valid, b.unplain & valid}
+		*b = block{b.delimiters & valid, b.lineEnds & valid, b.quotes & valid, b.unplain & valid, b.parity}
 	}
 	blocks, usual := x.resolveQuotes(blocks)
 	const room = (stripeBlocks + 1) * blockSize
@@ -79,22 +82,28 @@ func (x *index) advance(data []byte, l *layout) (more bool) {
 
 // resolveQuotes clears the separators that are within quotes, and cuts blocks off at the first unusual byte.
 func (x *index) resolveQuotes(blocks []block) (kept []block, usual bool) {
+	quotes, unplain := x.inside|x.closed, uint64(0)
 	for i := range blocks {
 		b := &blocks[i]
-		if b.quotes|x.inside|x.closed == 0 {
-			separators := b.delimiters | b.lineEnds
-			x.mayOpen, x.unplain = separators>>63, x.unplain|b.unplain&^separators
-			continue
-		}
-		inside := prefixXOR(b.quotes) ^ x.inside
+		quotes, unplain = quotes|b.quotes, unplain|b.unplain&^(b.delimiters|b.lineEnds|b.quotes)
+	}
+	if x.unplain |= unplain; quotes == 0 {
+		last := &blocks[len(blocks)-1]
+		x.mayOpen = (last.delimiters | last.lineEnds) >> 63
+		return blocks, true
+	}
+	for i := range blocks {
+		b := &blocks[i]
+		inside := b.parity ^ x.inside
 		opening, closing := b.quotes&inside, b.quotes&^inside
-		x.spanning |= b.lineEnds & inside
+		x.spanning, x.unplain = x.spanning|b.lineEnds&inside, x.unplain|b.unplain&inside&^b.quotes
 		b.delimiters, b.lineEnds = b.delimiters&^inside, b.lineEnds&^inside
 		separators, closed := b.delimiters|b.lineEnds, closing<<1|x.closed
 		unusual := opening&^(separators<<1|x.mayOpen|closed) | closed&^(separators|opening)
 		x.inside, x.mayOpen, x.closed = uint64(int64(inside)>>63), separators>>63, closing>>63
-		x.doubled |= opening & closed
-		x.unplain |= b.unplain &^ (separators | b.quotes)
+		for doubled := opening & closed; doubled != 0; doubled &= doubled - 1 {
+			x.doubled = append(x.doubled, int32(x.at+i*blockSize+bits.TrailingZeros64(doubled)))
+		}
 		if unusual != 0 {
 			b.lineEnds &= unusual&-unusual - 1
 			return blocks[:i+1], false

@@ -7,7 +7,7 @@ import "golang.org/x/sys/cpu"
 var classify, extract = classifyWords, extractBits
 
 func init() {
-	if cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT {
+	if cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT && cpu.X86.HasPCLMULQDQ {
 		classify, extract = classifyAVX2, extractBMI
 	}
 }

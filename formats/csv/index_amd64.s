@@ -1,5 +1,6 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // Each byte of a set, at the index of its low four bits: LF and CR, then the quote, the backslash and DEL.
@@ -41,14 +42,19 @@ TEXT ·classifyAVX2(SB), NOSPLIT, $0-50
 	SPLAT(X12, Y12)
 	VBROADCASTI128 sets<>+0(SB), Y10
 	VBROADCASTI128 sets<>+16(SB), Y11
+	VPCMPEQB X13, X13, X13
 	JMP     next
 
 block:
 	PREFETCHT0 2048(SI)
 	HALF(0, 0, 8, 16, 24)
 	HALF(32, 4, 12, 20, 28)
-	ADDQ $64, SI
-	ADDQ $32, DI
+	VMOVD      block_quotes(DI), X0
+	VPINSRD    $1, block_quotes+4(DI), X0, X0
+	VPCLMULQDQ $0, X13, X0, X0
+	VMOVQ      X0, block_parity(DI)
+	ADDQ       $64, SI
+	ADDQ       $block__size, DI
 
 next:
 	DECQ CX
@@ -101,10 +107,12 @@ separators:
 	MARK(16(R10))
 	MARK(20(R10))
 	MARK(24(R10))
-	LEAQ 28(R10), R10
+	MARK(28(R10))
+	MARK(32(R10))
+	LEAQ 36(R10), R10
 	JNZ  separators
 
-	ADDQ $32, SI
+	ADDQ $block__size, SI
 	ADDL $64, DX
 
 next:

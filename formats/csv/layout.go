@@ -93,7 +93,8 @@ type layout struct {
 	names            []string
 
 	// By first byte: the records that may be no rows, and the fields that may not be their own text.
-	mayBeFiller, needsCare [256]bool
+	mayBeFiller [256]bool
+	openings    [256]opening
 }
 
 func (d *decoding) newLayout(delimiter byte, positions []int, padded bool) *layout {
@@ -102,10 +103,11 @@ func (d *decoding) newLayout(delimiter byte, positions []int, padded bool) *layo
 	if d.trim != nil {
 		l.trim = *d.trim
 	}
-	for c := range l.needsCare {
-		l.needsCare[c] = l.trim || c == ' ' || c == guardMark || byte(c) == l.quote
+	for c := range l.openings {
+		l.openings[c] = opensOddly * opening(vec.Bit(l.trim || c == ' ' || c == guardMark))
 		l.mayBeFiller[c] = l.isBlank(byte(c))
 	}
+	l.openings[l.quote] = opensQuoted
 	return l
 }
 

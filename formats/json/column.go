@@ -31,7 +31,8 @@ type column struct {
 
 	values      vec.Vector
 	kinds       scan.Kind // those in this batch
-	gaps        bool      // some selected row has no value
+	gaps        bool      // some row has no value
+	unplain     bool      // some converted string is not plain
 	rows, other []int32
 
 	parts      []*column // the fields of a ROW that the walker enters
@@ -79,7 +80,8 @@ func (c *column) load(rows int, sel []int32) {
 	if c.need == connector.NeedNever && c.safe == scan.Any && !c.field.NotNull {
 		return
 	}
-	if c.kinds, c.gaps = c.Survey(); c.gaps || c.kinds&scan.Null != 0 {
+	c.kinds, c.gaps = c.Survey()
+	if c.gaps, c.unplain = c.gaps || c.kinds&scan.Null != 0, false; c.gaps {
 		c.markNulls(sel)
 	}
 	if c.field.Type.Kind.IsNested() {
@@ -101,15 +103,15 @@ var (
 )
 
 func (c *column) markNulls(sel []int32) {
+	if !c.field.NotNull {
+		c.MarkNulls(c.values.NullMask())
+		return
+	}
 	c.other = c.Lacking(c.other, sel, scan.Value)
-	c.gaps = len(c.other) > 0
 	for _, row := range c.other {
-		switch {
-		case !c.field.NotNull:
-			c.values.SetNull(row)
-		case c.Kinds[row] == scan.Null:
+		if c.Kinds[row] == scan.Null {
 			c.misfit(row, errNull)
-		default:
+		} else {
 			c.misfit(row, errMissing)
 		}
 	}
@@ -148,12 +150,12 @@ func (c *column) convert(rows []int32) {
 		return
 	}
 	for _, row := range c.having(rows, scan.Escaped) {
-		c.Texts[row], c.Kinds[row] = c.source.Unescape(c.Texts[row], arena)
-		c.kinds |= c.Kinds[row]
+		c.unescape(row)
 	}
 	switch {
 	case c.field.Type.Kind == vec.String:
-		c.values.Plain = c.kinds&(scan.Unicode|scan.Nested) == 0
+		c.unplain = c.unplain || (c.source.Wide || c.kinds&(scan.Escaped|scan.Nested) != 0) && !text.ArePlain(c.Texts, rows)
+		c.values.Plain = !c.unplain
 		return
 	case c.field.Type.Kind == vec.Bytes:
 		for _, row := range c.having(rows, scan.Unquoted) {
@@ -167,6 +169,11 @@ func (c *column) convert(rows []int32) {
 		rows = c.having(rows, scan.Unquoted)
 	}
 	c.parser.Parse(&c.values, c.Texts, rows, arena, c.misfit)
+}
+
+func (c *column) unescape(row int32) {
+	c.Texts[row], c.Kinds[row] = c.source.Unescape(c.Texts[row], &c.decoder.Arena), scan.Verbatim
+	c.kinds |= scan.Verbatim
 }
 
 // restoreQuotes makes the text of each string that of a JSON value.

@@ -60,7 +60,7 @@ func (f *changeField) respell(sel []int32, schemas []*connectSchema, index int) 
 			f.other = f.Having(f.other, sel[:n], way.kinds)
 			for _, row := range f.other {
 				if f.Kinds[row] == scan.Escaped {
-					f.Texts[row], f.Kinds[row] = f.source.Unescape(f.Texts[row], &f.decoder.Arena)
+					f.unescape(row)
 				}
 				if err := way.do(f, row, schema); err != nil {
 					f.misfit(row, fmt.Errorf("%s %w", text.Quote(f.Texts[row]), err))
@@ -98,7 +98,7 @@ func (f *changeField) set(row int32, kind scan.Kind, spelled []byte) {
 
 func (f *changeField) bytes(row int32, _ *connectField) error {
 	if f.Texts[row] == connector.UnavailableValue {
-		f.set(row, scan.Plain, base64.StdEncoding.AppendEncode(f.spare(), []byte(connector.UnavailableValue)))
+		f.set(row, scan.Verbatim, base64.StdEncoding.AppendEncode(f.spare(), []byte(connector.UnavailableValue)))
 	}
 	return nil
 }
@@ -145,9 +145,9 @@ func (f *changeField) moment(row int32, schema *connectField) error {
 	case err != nil || year < 1 || year > 9999 || isTime && (micros < 0 || micros >= day.Microseconds()):
 		return fmt.Errorf("is not a valid %v: it is not a whole number within range", f.field.Type)
 	case kind == vec.Date && unit == day:
-		f.set(row, scan.Plain, text.AppendDate(f.spare(), n))
+		f.set(row, scan.Verbatim, text.AppendDate(f.spare(), n))
 	default:
-		f.set(row, scan.Plain, f.printer.AppendTimestamp(f.spare(), micros))
+		f.set(row, scan.Verbatim, f.printer.AppendTimestamp(f.spare(), micros))
 	}
 	return nil
 }

@@ -118,6 +118,16 @@ func (c *Column) SetNull(row int32) {
 	}
 }
 
+// SetEmptyToNull is [Column.SetNull] for those of the given rows whose text is empty.
+func (c *Column) SetEmptyToNull(sel []int32) {
+	nulls, texts := c.Values.NullMask(), c.Texts
+	for _, row := range sel {
+		if nulls[row] = texts[row] == ""; c.NotNull && nulls[row] {
+			c.misfit(row, errNoValue)
+		}
+	}
+}
+
 // Convert turns the texts of the given rows into values, and rejects the rows where that fails.
 func (c *Column) Convert(sel []int32) {
 	if c.Type.Kind == vec.String && c.result.validUTF8 {

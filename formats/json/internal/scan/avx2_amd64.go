@@ -13,14 +13,14 @@ var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.H
 // classifyAVX2 is [classifyWords], but it may write two more line ends than it counts.
 //
 //go:noescape
-func classifyAVX2(blocks []byte, offset int32, specials []uint64, lineEnds []int32) int
+func classifyAVX2(blocks []byte, offset int32, specials []uint64, lineEnds []int32) (lines int, wide bool)
 
 // matchAVX2 is [matchWords] for up to 32 bytes. There must be at least one row.
 //
 //go:noescape
 func matchAVX2(text unsafe.Pointer, rows []cursor, literal []byte) int
 
-// stringsAVX2 does a pass over plain strings, and returns how many rows it has left as odd.
+// stringsAVX2 does a pass over strings without escapes, and returns how many rows it has left as odd.
 //
 //go:noescape
 func stringsAVX2(p *pass) int

@@ -3,26 +3,28 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// The quote, the backslash and DEL, each at the index of its low four bits.
+// The quote and the backslash, each at the index of its low four bits.
 DATA lookup<>+0(SB)/8, $0x0000000000220000
-DATA lookup<>+8(SB)/8, $0x7f00005c00000000
+DATA lookup<>+8(SB)/8, $0x0000005c00000000
 GLOBL lookup<>(SB), RODATA|NOPTR, $16
 
 #define SPLAT(byte, X, Y) MOVL $byte, AX; VMOVD AX, X; VPBROADCASTB X, Y
 
-// SPECIALS marks the special bytes of Y. As signed numbers, those beyond ASCII are below a space too.
+// SPECIALS marks the special bytes of Y, and keeps the highest bytes so far in Y11.
 #define SPECIALS(Y, marks) \
+	VPMAXUB   Y, Y11, Y11; \
 	VPSHUFB   Y, Y8, Y2;  \
 	VPCMPEQB  Y, Y2, Y2;  \
-	VPCMPGTB  Y, Y9, Y3;  \
+	VPMINUB   Y, Y9, Y3;  \
+	VPCMPEQB  Y, Y3, Y3;  \
 	VPOR      Y2, Y3, Y2; \
 	VPMOVMSKB Y2, marks
 
 // LINE_END moves the lowest mark of AX, as a position, to memory.
 #define LINE_END(to) TZCNTQ AX, BX; ADDL DX, BX; MOVL BX, to; BLSRQ AX, AX
 
-// func classifyAVX2(blocks []byte, offset int32, specials []uint64, lineEnds []int32) int
-TEXT ·classifyAVX2(SB), NOSPLIT, $0-88
+// func classifyAVX2(blocks []byte, offset int32, specials []uint64, lineEnds []int32) (lines int, wide bool)
+TEXT ·classifyAVX2(SB), NOSPLIT, $0-89
 	MOVQ blocks_base+0(FP), SI
 	MOVQ blocks_len+8(FP), CX
 	MOVL offset+24(FP), DX
@@ -31,8 +33,9 @@ TEXT ·classifyAVX2(SB), NOSPLIT, $0-88
 	XORL R9, R9                    // line ends so far
 	ADDQ SI, CX
 	VBROADCASTI128 lookup<>(SB), Y8
-	SPLAT(0x20, X9, Y9)
+	SPLAT(0x1f, X9, Y9)
 	SPLAT(0x0a, X10, Y10)
+	VPXOR Y11, Y11, Y11
 
 block:
 	VMOVDQU (SI), Y0
@@ -65,8 +68,13 @@ ends:
 	CMPQ SI, CX
 	JB   block
 
+	SPLAT(0x01, X0, Y0)
+	VPADDUSB  Y0, Y11, Y11
+	VPMOVMSKB Y11, AX
+	TESTL     AX, AX
+	SETNE     wide+88(FP)
 	VZEROUPPER
-	MOVQ R9, ret+80(FP)
+	MOVQ      R9, lines+80(FP)
 	RET
 
 // COMPARE leaves DX zero if the literal comes next in the row whose cursor it loads into AX.
@@ -175,7 +183,7 @@ found:
 	CMPB  (AX)(R14*1), $0x22
 	SETNE CX
 	ADDQ  CX, R13
-	STORE($const_Plain, AX, R14, DX)
+	STORE($const_Verbatim, AX, R14, DX)
 	INCQ  BX
 	CMPQ  BX, rows-8(SP)
 	JB    row

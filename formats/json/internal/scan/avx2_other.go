@@ -6,8 +6,8 @@ import "unsafe"
 
 var useAVX2 = false
 
-func classifyAVX2([]byte, int32, []uint64, []int32) int { panic("no AVX2") }
-func matchAVX2(unsafe.Pointer, []cursor, []byte) int    { panic("no AVX2") }
-func stringsAVX2(*pass) int                             { panic("no AVX2") }
-func numbersAVX2(*pass) int                             { panic("no AVX2") }
-func skimAVX2([]byte) (int, bool)                       { panic("no AVX2") }
+func classifyAVX2([]byte, int32, []uint64, []int32) (int, bool) { panic("no AVX2") }
+func matchAVX2(unsafe.Pointer, []cursor, []byte) int            { panic("no AVX2") }
+func stringsAVX2(*pass) int                                     { panic("no AVX2") }
+func numbersAVX2(*pass) int                                     { panic("no AVX2") }
+func skimAVX2([]byte) (int, bool)                               { panic("no AVX2") }

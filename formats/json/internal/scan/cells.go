@@ -17,14 +17,13 @@ const (
 	Integer       // up to maxWholeDigits digits, perhaps after a minus
 	Fraction      // an Integer, a point and more digits
 	Word          // true, false, or any other number
-	Plain         // a string of printable ASCII without escapes
-	Unicode       // any other string without escapes
+	Verbatim      // a string without escapes
 	Escaped       // a string with escapes
 	Nested        // an object or array
 
 	Missing  Kind = 0
 	Number        = Integer | Fraction
-	String        = Plain | Unicode | Escaped
+	String        = Verbatim | Escaped
 	Any           = ^Missing
 	Value         = Any &^ Null
 	Unquoted      = Value &^ String
@@ -66,6 +65,19 @@ func (c *Cells) Survey() (kinds Kind, missing bool) {
 	return Kind(union | union>>8), bytes.IndexByte(all, byte(Missing)) >= 0
 }
 
+// MarkNulls sets a flag for each row to whether it has no [Value].
+func (c *Cells) MarkNulls(nulls []bool) {
+	kinds, flags := unsafe.Pointer(unsafe.SliceData(c.Kinds)), unsafe.Pointer(unsafe.SliceData(nulls[:len(c.Kinds)]))
+	row := 0
+	for ; row+8 <= len(c.Kinds); row += 8 { // no kind has the top bit
+		values := wordAt(kinds, row) &^ (uint64(Null) * ones)
+		binary.LittleEndian.PutUint64((*[8]byte)(unsafe.Add(flags, row))[:], (tops-values)&tops>>7)
+	}
+	for ; row < len(c.Kinds); row++ {
+		nulls[row] = c.Kinds[row]&Value == 0
+	}
+}
+
 // Having returns the rows whose kind is in a set. It reuses dst, which may be rows itself.
 func (c *Cells) Having(dst, rows []int32, kinds Kind) []int32 { return c.where(dst, rows, kinds, true) }
 
@@ -76,10 +88,10 @@ func (c *Cells) Lacking(dst, rows []int32, kinds Kind) []int32 {
 
 func (c *Cells) where(dst, rows []int32, kinds Kind, want bool) []int32 {
 	dst = vec.Resize(dst, len(rows))
-	n, all := 0, c.Kinds
+	n, all, flip := 0, c.Kinds, vec.Bit(!want)
 	for _, row := range rows {
 		*slot(dst, n) = row
-		n += vec.Bit(all[row]&kinds != 0 == want)
+		n += int(-uint(all[row]&kinds)>>63) ^ flip
 	}
 	return dst[:n]
 }

@@ -6,14 +6,12 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	fastutf8 "github.com/segmentio/asm/utf8"
-
 	"github.com/eventflux-go/eventflux/vec"
 )
 
 // quoted reads a string from after its opening quote to past its closing one.
 func (t *Text) quoted(pos int) (int, Kind) {
-	for kind := Plain; ; {
+	for kind := Verbatim; ; {
 		pos = t.nextSpecial(pos)
 		// Short escapes tend to come in numbers, so they are taken off one word of the bitmap.
 		for from, marks := pos, t.specialsAt(pos); t.at(pos) == '\\' && escapes[t.at(pos+1)] != 0; kind = Escaped {
@@ -24,32 +22,18 @@ func (t *Text) quoted(pos int) (int, Kind) {
 			}
 			pos = from + bits.TrailingZeros64(marks)
 		}
-		switch c := t.at(pos); {
-		case c == '"':
+		switch t.at(pos) {
+		case '"':
 			return pos + 1, kind
-		case c == '\\':
+		case '\\':
 			_, size := codePoint(view(t.base, pos, pos+12))
 			if pos, kind = pos+size, Escaped; size == 0 {
 				return broken, Missing
 			}
-		case c < ' ':
-			return broken, Missing
 		default:
-			run := t.ordinary(pos)
-			if pos, kind = pos+len(run), max(kind, Unicode); !fastutf8.Valid(run) {
-				return broken, Missing
-			}
+			return broken, Missing
 		}
 	}
-}
-
-// ordinary returns the bytes from pos to the next quote, backslash or control byte.
-func (t *Text) ordinary(pos int) []byte {
-	end := pos
-	for syntax(wordAt(t.base, end)) == 0 {
-		end += 8
-	}
-	return vec.ViewBytes(view(t.base, pos, end+bits.TrailingZeros64(syntax(wordAt(t.base, end)))>>3))
 }
 
 // escapes maps the letter of a two-byte escape to the byte that it stands for.
@@ -88,32 +72,26 @@ var hex = func() (values [256]int8) {
 	return values
 }()
 
-// Unescape returns the value of an [Escaped] string of this text, and whether it is [Plain] or [Unicode].
-func (t *Text) Unescape(s string, arena *vec.Arena) (string, Kind) {
+// Unescape returns the value of an [Escaped] string of this text.
+func (t *Text) Unescape(s string, arena *vec.Arena) string {
 	const run = 32 // bytes are copied in runs of a fixed size, whose surplus is then overwritten
 	out := arena.Reserve(len(s) + run)[:len(s)+run]
 	pos := int(uintptr(unsafe.Pointer(unsafe.StringData(s))) - uintptr(t.base))
-	end, n, kind := pos+len(s), 0, Plain
+	end, n := pos+len(s), 0
 	for {
 		*(*[run]byte)(unsafe.Pointer(slot(out, n))) = *(*[run]byte)(unsafe.Add(t.base, pos))
 		size := bits.TrailingZeros64(t.specialsAt(pos) | 1<<run)
 		pos, n = pos+size, n+size
 		switch {
 		case pos == end:
-			return arena.Keep(out[:n]), kind
+			return arena.Keep(out[:n])
 		case size == run:
-		case t.at(pos) != '\\':
-			size = copy(out[n:], t.ordinary(pos))
-			pos, n, kind = pos+size, n+size, Unicode
-		case t.at(pos+1) == '/':
-			out[n] = '/'
-			pos, n = pos+2, n+1
 		case t.at(pos+1) == 'u':
 			r, size := codePoint(view(t.base, pos, end))
-			pos, n, kind = pos+size, n+utf8.EncodeRune(out[n:], r), Unicode
+			pos, n = pos+size, n+utf8.EncodeRune(out[n:], r)
 		default:
 			out[n] = escapes[t.at(pos+1)]
-			pos, n, kind = pos+2, n+1, Unicode
+			pos, n = pos+2, n+1
 		}
 	}
 }

@@ -77,7 +77,7 @@ func (w *Walker) enter(n *node, index, pos, end int) (int, *node) {
 		return broken, nil
 	case kind == Escaped:
 		w.keys.Reset()
-		key, _ = w.text.Unescape(key, &w.keys)
+		key = w.text.Unescape(key, &w.keys)
 	}
 	if w.Closed && n.onPath && n.members[key] == nil {
 		return broken, nil

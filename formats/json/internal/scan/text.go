@@ -13,6 +13,7 @@ import (
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 const (
@@ -21,14 +22,19 @@ const (
 	spareWords = 8       // follow the bitmap, for loads that reach past it
 )
 
-// Text is a run of records with an index of its special bytes: all that are not printable ASCII, and
-// quotes and backslashes. It is read without bounds checks. That is safe because it ends in a byte
-// that stops every token, and [connector.Padding] covers the loads that reach past it.
+// Text is a run of records with an index of its special bytes: quotes, backslashes and control bytes.
+// It is read without bounds checks. That is safe because it ends in a byte that stops every token, and
+// [connector.Padding] covers the loads that reach past it.
 type Text struct {
 	base     unsafe.Pointer
 	specials []uint64 // a bit for each byte
 	lineEnds []int32
 	copied   []byte // holds the records if their own buffer has no such last byte
+
+	// Wide is false if no byte is above the printable ones of ASCII.
+	Wide    bool
+	flawed  bool // it is not all UTF-8
+	checker text.UTF8Checker
 }
 
 // Lines indexes the first lines of data, up to limit, and appends a span for each that is not blank.
@@ -53,15 +59,17 @@ func (t *Text) Lines(spans []connector.Span, data []byte, limit int) (_ []connec
 	}
 	if int(start) > len(data) {
 		t.seal(data)
-		return spans, len(data), lines
 	}
-	return spans, int(start), lines
+	size = min(int(start), len(data))
+	t.flawed = t.Wide && !t.checker.Valid(data[:size])
+	return spans, size, lines
 }
 
 // Load indexes all of data, whose records may span lines, and returns the number of its line ends.
 func (t *Text) Load(data []byte) (lines int) {
 	t.index(data, len(data))
 	t.seal(data)
+	t.flawed = t.Wide && !t.checker.Valid(data)
 	return len(t.lineEnds)
 }
 
@@ -72,13 +80,14 @@ func (t *Text) index(data []byte, lines int) {
 		classify = classifyAVX2
 	}
 	_ = data[:len(data)+connector.Padding]
-	t.base, t.lineEnds = unsafe.Pointer(unsafe.SliceData(data)), t.lineEnds[:0]
+	t.base, t.lineEnds, t.Wide = unsafe.Pointer(unsafe.SliceData(data)), t.lineEnds[:0], false
 	for from := 0; from < len(data) && len(t.lineEnds) < lines; from += stride {
 		to := min(from+stride, len(data))
 		words, had := (to+blockSize-1)/blockSize, len(t.lineEnds)
 		t.specials = vec.Resize(t.specials, words+spareWords)
 		t.lineEnds = vec.Resize(t.lineEnds, had+stride+2)
-		n := had + classify(data[from:words*blockSize], int32(from), t.specials[from/blockSize:], t.lineEnds[had:])
+		n, wide := classify(data[from:words*blockSize], int32(from), t.specials[from/blockSize:], t.lineEnds[had:])
+		n, t.Wide = had+n, t.Wide || wide
 		for n > had && int(t.lineEnds[n-1]) >= to { // these are in the padding
 			n--
 		}

@@ -2,6 +2,8 @@ package scan
 
 import (
 	"math"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/vec"
@@ -65,6 +67,9 @@ func (w *Walker) Walk(text *Text, spans []connector.Span) (broken []int32) {
 	for row, span := range spans {
 		w.rows[row] = cursor{span.Start, int32(row)}
 	}
+	if text.flawed {
+		w.rows = slices.DeleteFunc(w.rows, w.breakIfNotUTF8)
+	}
 	for w.advance(w.start, w.rows); len(w.active) > 0; {
 		n := w.fullest()
 		w.rows, n.waiting = append(w.rows[:0], n.waiting...), n.waiting[:0]
@@ -75,6 +80,14 @@ func (w *Walker) Walk(text *Text, spans []connector.Span) (broken []int32) {
 	}
 	w.retreat()
 	return w.broken
+}
+
+func (w *Walker) breakIfNotUTF8(c cursor) bool {
+	if utf8.ValidString(w.text.Slice(w.spans[c.row])) {
+		return false
+	}
+	w.broken = append(w.broken, c.row)
+	return true
 }
 
 // fullest takes the node with the most rows off the active list. Going there first keeps the loops

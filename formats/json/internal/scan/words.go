@@ -44,13 +44,6 @@ func harmless(ascii uint64) uint64 {
 // syntax marks the quotes, backslashes and control bytes of a word.
 func syntax(word uint64) uint64 { return tops &^ (harmless(word&^tops) | word) }
 
-// plain returns a bit for each byte of a word that is not special.
-func plain(word uint64) uint64 {
-	const gather = 0x0002040810204081 // moves the top bits to the last byte
-	ascii := word &^ tops
-	return harmless(ascii) &^ (word | (ascii + ones)) & tops * gather >> 56
-}
-
 // leadingDigits counts the digits that a word starts with.
 func leadingDigits(word uint64) int {
 	word ^= '0' * ones
@@ -58,19 +51,22 @@ func leadingDigits(word uint64) int {
 }
 
 // classifyWords sets a bit of specials for each special byte of blocks. It stores the positions of the
-// line ends, plus offset, and returns how many there are.
-func classifyWords(blocks []byte, offset int32, specials []uint64, lineEnds []int32) (lines int) {
+// line ends, plus offset, and returns how many there are and whether any byte is above '~'.
+func classifyWords(blocks []byte, offset int32, specials []uint64, lineEnds []int32) (lines int, wide bool) {
+	const gather = 0x0002040810204081 // moves the top bits to the last byte
+	var above uint64
 	for i := range specials[:len(blocks)/blockSize] {
-		block := unsafe.Pointer(&blocks[i*blockSize])
-		specials[i] = ^(plain(wordAt(block, 0)) | plain(wordAt(block, 8))<<8 |
-			plain(wordAt(block, 16))<<16 | plain(wordAt(block, 24))<<24 |
-			plain(wordAt(block, 32))<<32 | plain(wordAt(block, 40))<<40 |
-			plain(wordAt(block, 48))<<48 | plain(wordAt(block, 56))<<56)
+		var marks uint64
+		for at := 0; at < blockSize; at += 8 {
+			word := wordAt(unsafe.Pointer(&blocks[i*blockSize]), at)
+			marks, above = marks>>8|syntax(word)*gather&(0xFF<<56), above|word|(word+ones)
+		}
+		specials[i] = marks
 	}
 	for pos := 0; ; pos++ {
 		gap := bytes.IndexByte(blocks[pos:], '\n')
 		if gap < 0 {
-			return lines
+			return lines, above&tops != 0
 		}
 		pos += gap
 		lineEnds[lines] = offset + int32(pos)
