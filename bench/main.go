@@ -1,7 +1,7 @@
 // Command bench measures EventFlux beside DuckDB on data that it generates, and checks every answer.
 // It prints Markdown, and fails on a wrong answer or, at full scale, a missed target. It runs on Linux.
 //
-//	go run ./bench [flags] [queries] [footprint] [formats] [recovery]
+//	go run ./bench [flags] [queries] [footprint] [formats] [scaling] [recovery]
 package main
 
 import (
@@ -29,6 +29,7 @@ var suites = []suite{
 	{"queries", []func(*bench) error{queries}},
 	{"footprint", []func(*bench) error{stateless, startup, loneEvent}},
 	{"formats", []func(*bench) error{formats, largeApp}},
+	{"scaling", []func(*bench) error{growth, slides}},
 	{"recovery", []func(*bench) error{checkpoints, spill, webhook}},
 }
 
@@ -70,7 +71,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.StringVar(&b.duckdb, "duckdb", "duckdb", "the DuckDB `program`")
 	flags.StringVar(&b.data, "data", os.TempDir(), "a `folder` for inputs and outputs")
 	flags.StringVar(&b.state, "state", "/var/tmp", "a `folder` for checkpoints, on a real disk")
-	flags.Func("only", "run only the queries and formats whose names match this `regexp`", func(s string) (err error) {
+	flags.Func("only", "run only the queries, formats and scalings whose names match this `regexp`", func(s string) (err error) {
 		b.only, err = regexp.Compile(s)
 		return err
 	})
@@ -80,7 +81,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	for _, name := range flags.Args() {
 		if !slices.ContainsFunc(suites, func(s suite) bool { return s.name == name }) {
-			return fmt.Errorf("no suite %q: choose from queries, footprint, formats and recovery, after any flags", name)
+			return fmt.Errorf("no suite %q: choose from queries, footprint, formats, scaling and recovery, after any flags",
+				name)
 		}
 	}
 	b.report = report{out: out, judged: b.scale == 1}

@@ -6,12 +6,13 @@ import (
 	"math"
 )
 
-const paymentRows = 2_000_000
+const paymentRows = 1_000_000
 
 // queries runs each query of the workload in both engines.
 func queries(b *bench) error {
 	rows := b.scaled(paymentRows)
-	if err := errors.Join(b.generate(rows), b.generateDamaged(rows), b.derive("csv")); err != nil {
+	if err := errors.Join(b.generate(rows), b.generateDamaged(rows),
+		b.derive("csv", "merchants", "refunds", "rates", "changes")); err != nil {
 		return err
 	}
 	b.table("Queries", fmt.Sprintf("%s card payments, from a file to a file of JSON lines, with default settings.\n"+

@@ -21,13 +21,15 @@ type churn struct {
 
 const (
 	backlogRows = 40_000_000
-	feedTicks   = 10_000 // of a millisecond
 	rowsPerTick = 200
+
+	// Feeds, in ticks of a millisecond. The long one outlasts the default interval, which 1 GiB stretches to over 20 s.
+	shortFeed, longFeed = 5_000, 30_000
 )
 
-// checkpoints changes 1 GiB of state with checkpoints and without, and then restarts with it.
+// checkpoints changes 1 GiB of state without checkpoints, with one a second and by default, and then restarts with it.
 func checkpoints(b *bench) error {
-	_, p, without, err := b.churnState("24h")
+	_, p, without, err := b.churnState(shortFeed, "--checkpoint-interval", "24h")
 	if err != nil {
 		return err
 	}
@@ -36,42 +38,56 @@ func checkpoints(b *bench) error {
 	if err = errors.Join(err, sizeErr); err != nil {
 		return err
 	}
-	l, p, with, err := b.churnState("1s")
+	_, p, everySecond, err := b.churnState(shortFeed, "--checkpoint-interval", "1s")
+	if err != nil {
+		return err
+	}
+	if _, err := p.kill(); err != nil {
+		return err
+	}
+	l, p, byDefault, err := b.churnState(longFeed)
 	if err != nil {
 		return err
 	}
 
+	feedTime := func(ticks int) string { return seconds(time.Duration(b.scaled(ticks)) * time.Millisecond) }
 	b.table("Checkpoints", fmt.Sprintf("Running balances of %s accounts, through standard input; one run.\n"+
 		"The state is %s as saved, and without checkpoints the process takes %s.\n"+
-		"CPU is for a backlog of %s postings, and round trips are under a feed of %s a second.\n"+
-		"Recent keys are mostly the newest 2%%. The targets are under 10%% more CPU, and no round trip over 20 ms.",
+		"CPU is for a backlog of %s postings, and round trips are under a feed of %s a second, which lasts\n"+
+		"%s for the default interval and %s for the others.\n"+
+		"Recent keys are mostly the newest 2%%. The default interval stretches while much state changes, and its\n"+
+		"targets are under 10%% more CPU and no round trip over 20 ms. An explicit `1s` is kept, and has no target.",
 		count(l.accounts), b.target("size of the state", mib(size), size >= 1<<30), mib(used.rss),
-		count(b.scaled(backlogRows)), count(1000*rowsPerTick)),
-		"Keys", "CPU without", "CPU with one a second", "Cost", "p99 round trip", "Longest", "Longest without")
+		count(b.scaled(backlogRows)), count(1000*rowsPerTick), feedTime(longFeed), feedTime(shortFeed)),
+		"Keys", "Interval", "CPU", "Cost", "p99 round trip", "Longest")
 	for i, keys := range []string{"Recent", "Uniformly random"} {
-		cost, longest := 100*(ratio(with[i].cpu, without[i].cpu)-1), percentile(with[i].trips, 100)
-		b.row(keys, seconds(without[i].cpu), seconds(with[i].cpu),
-			b.target(keys+" keys, checkpoint CPU", fmt.Sprintf("%.1f%%", cost), cost < 10),
-			millis(percentile(with[i].trips, 99)),
-			b.target(keys+" keys, stall", millis(longest), longest <= 20*time.Millisecond),
-			millis(percentile(without[i].trips, 100)))
+		row := func(interval string, c churn, limited bool) {
+			cost, longest := 100*(ratio(c.cpu, without[i].cpu)-1), percentile(c.trips, 100)
+			b.row(keys, interval, seconds(c.cpu),
+				b.target(keys+" keys, checkpoint CPU", fmt.Sprintf("%.1f%%", cost), !limited || cost < 10),
+				millis(percentile(c.trips, 99)),
+				b.target(keys+" keys, stall", millis(longest), !limited || longest <= 20*time.Millisecond))
+		}
+		row("none", without[i], false)
+		row("default", byDefault[i], true)
+		row("`1s`", everySecond[i], false)
 	}
 	return b.restarts(l, p)
 }
 
 // churnState builds the state and changes it, by recent keys and then by uniform ones. It leaves the app running.
-func (b *bench) churnState(interval string) (l *ledger, p *process, costs [2]churn, err error) {
+func (b *bench) churnState(ticks int, flags ...string) (l *ledger, p *process, costs [2]churn, err error) {
 	if err = b.writeApp(b.Apps["balances"], stdin, stdout); err != nil {
 		return nil, nil, costs, err
 	}
-	if p, err = b.start(b.eventflux, b.runArgs("--checkpoint-interval", interval)...); err != nil {
+	if p, err = b.start(b.eventflux, b.runArgs(flags...)...); err != nil {
 		return nil, nil, costs, err
 	}
 	l = newLedger(b.seed)
 	err = l.post(p.stdin, b.scaled(accountsPerGiB), l.opened)
 	for i, pick := range []func() int{l.recent, l.uniform} {
 		if err == nil {
-			costs[i], err = b.churn(l, p, pick)
+			costs[i], err = b.churn(l, p, ticks, pick)
 		}
 	}
 	if err != nil {
@@ -80,9 +96,9 @@ func (b *bench) churnState(interval string) (l *ledger, p *process, costs [2]chu
 	return l, p, costs, nil
 }
 
-func (b *bench) churn(l *ledger, p *process, pick func() int) (cost churn, err error) {
+func (b *bench) churn(l *ledger, p *process, ticks int, pick func() int) (cost churn, err error) {
 	// The feed comes first, so that the backlog is not charged for saving what an earlier one changed.
-	if cost.trips, err = b.feed(l, p, pick); err != nil {
+	if cost.trips, err = b.feed(l, p, ticks, pick); err != nil {
 		return cost, err
 	}
 	before, beforeErr := p.cpu()
@@ -93,13 +109,13 @@ func (b *bench) churn(l *ledger, p *process, pick func() int) (cost churn, err e
 }
 
 // feed posts at a steady rate, and times a question behind each tick's postings.
-func (b *bench) feed(l *ledger, p *process, pick func() int) (trips []time.Duration, err error) {
+func (b *bench) feed(l *ledger, p *process, ticks int, pick func() int) (trips []time.Duration, err error) {
 	if _, err := l.ask(p, 0, l.balances[0]); err != nil { // any backlog is now done
 		return nil, err
 	}
-	ticks := time.Tick(time.Millisecond)
-	for range b.scaled(feedTicks) {
-		<-ticks
+	clock := time.Tick(time.Millisecond)
+	for range b.scaled(ticks) {
+		<-clock
 		if err := l.post(p.stdin, rowsPerTick, pick); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -59,9 +60,10 @@ func (b *bench) describeMachine() error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(b.out, "%s (%s), %d cores, %s kB of memory, Linux %s.\n%s built by %s; DuckDB %s.\n",
+	kibibytes, _ := strconv.ParseFloat(procField("meminfo", `MemTotal:\s*(\d+)`), 64) // zero if unknown
+	fmt.Fprintf(b.out, "%s (%s), %d cores, %.1f GiB of memory, Linux %s.\n%s built by %s; DuckDB %s.\n",
 		procField("cpuinfo", `model name\s*: (.*)`), runtime.GOARCH, runtime.NumCPU(),
-		procField("meminfo", `MemTotal:\s*(\d+)`), procField("version", `version (\S+)`), ours, runtime.Version(), theirs)
+		kibibytes/(1<<20), procField("version", `version (\S+)`), ours, runtime.Version(), theirs)
 	fmt.Fprintf(b.out, "Scale %g, seed %d, best of %d runs. CPU is user and system time; memory is peak RSS.\n",
 		b.scale, b.seed, b.runs)
 	return nil

@@ -16,28 +16,34 @@ var workloadText string
 
 // workload is workload.toml, which explains the fields.
 type workload struct {
-	Streams map[string]struct{ Columns, Watermark string }
-	Inputs  map[string]input
-	Outputs map[string]struct{ Options, Read string }
-	Queries []query
-	Apps    map[string]query
+	Settings string
+	Streams  map[string]struct{ Columns, Constraints string }
+	Inputs   map[string]input
+	Outputs  map[string]struct{ Options, Read string }
+	Queries  []query
+	Apps     map[string]query
+	Scaling  struct{ Bounded, Unbounded, Hot []string }
 }
 
 type input struct {
-	Stream, File, Options, Make, DuckDB string
-	Status                              int
+	Stream, File, Options, Table, Make, DuckDB string
+	Status                                     int
 }
 
 type query struct {
-	Name, Input, Output, Columns, Setup, SQL, DuckDB string
-	Ordered                                          bool
+	Name, Input, Joins, Output, Columns, Setup, SQL, DuckDB string
+	Ordered                                                 bool
 }
 
 // The files in which each engine leaves its answer.
 const ourAnswer, theirAnswer = "ours.out", "theirs.out"
 
 func (w *workload) load() error {
-	return toml.NewDecoder(strings.NewReader(workloadText)).DisallowUnknownFields().Decode(w)
+	err := toml.NewDecoder(strings.NewReader(workloadText)).DisallowUnknownFields().Decode(w)
+	for _, q := range w.Queries {
+		w.Apps[q.Name] = q
+	}
+	return err
 }
 
 func (w *workload) input(q query) input {
@@ -53,15 +59,23 @@ func file(name string) string { return fmt.Sprintf("'extension' = 'file', 'file.
 
 // writeApp saves q as app.sql, between two connectors, and clears what an earlier app left.
 func (b *bench) writeApp(q query, source, sink string) error {
-	in := b.input(q)
-	stream := b.Streams[in.Stream]
-	app := fmt.Sprintf(`CREATE STREAM %s (%s%s) WITH ('type' = 'source', %s, %s);
-CREATE STREAM Answer (%s) WITH ('type' = 'sink', %s, %s);
-%s
-INSERT INTO Answer %s;
-`, in.Stream, stream.Columns, stream.Watermark, source, in.Options,
+	app := b.declare(b.input(q), source)
+	if other, ok := b.Inputs[q.Joins]; ok {
+		app += b.declare(other, file(other.File))
+	}
+	app += fmt.Sprintf("CREATE STREAM Answer (%s) WITH ('type' = 'sink', %s, %s);\n%s\nINSERT INTO Answer %s;\n",
 		q.Columns, sink, b.Outputs[cmp.Or(q.Output, "json")].Options, q.Setup, q.SQL)
 	return errors.Join(b.write("app.sql", app), os.RemoveAll(b.path(ourAnswer)), os.RemoveAll(b.stateDir()))
+}
+
+// declare declares an input to EventFlux. A table is always read from its file.
+func (b *bench) declare(in input, source string) string {
+	stream := b.Streams[in.Stream]
+	head := fmt.Sprintf("%s (%s%s)", in.Stream, stream.Columns, stream.Constraints)
+	if in.Table != "" {
+		return fmt.Sprintf("CREATE TABLE %s WITH (connector = 'file', path = '%s') %s;\n", head, in.File, in.Table)
+	}
+	return fmt.Sprintf("CREATE STREAM %s WITH ('type' = 'source', %s, %s);\n", head, source, in.Options)
 }
 
 func (b *bench) stateDir() string { return b.state + "/app" }
@@ -82,9 +96,12 @@ func (b *bench) ours(q query, flags ...string) (usage, error) {
 
 // theirs runs q in DuckDB, from file to file. DuckDB is told the types too, so that it need not infer them.
 func (b *bench) theirs(q query) (usage, error) {
-	in := b.input(q)
+	setup := b.Settings + "\n" + b.view(b.input(q))
+	if other, ok := b.Inputs[q.Joins]; ok {
+		setup += "\n" + b.view(other)
+	}
 	script := fmt.Sprintf("%s\nCOPY (FROM (%s) AS answer(%s)) TO '%s' (FORMAT json);\n",
-		b.view(in), cmp.Or(q.DuckDB, q.SQL), eachColumn(q.Columns, ", ", "%[1]s"), theirAnswer)
+		setup, cmp.Or(q.DuckDB, q.SQL), eachColumn(q.Columns, ", ", "%[1]s"), theirAnswer)
 	if err := errors.Join(b.write("duckdb.sql", script), os.RemoveAll(b.path(theirAnswer))); err != nil {
 		return usage{}, err
 	}
