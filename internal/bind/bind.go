@@ -45,8 +45,10 @@ type binder struct {
 	byName   map[string]*stream
 	queries  []*query
 	script   []sql.Statement
-	outputs  int // streams made for bare queries after the first
-	scans    int // in the query being bound
+	outputs  int          // streams made for bare queries after the first
+	current  *query       // the one being bound
+	scans    int          // in that
+	unit     *plan.Stream // what queries without FROM read, if there are any
 	targets  map[*sql.Insert]*stream
 }
 

@@ -145,12 +145,18 @@ func (b *binder) collect(statement sql.Statement) {
 			s.broken = s.broken || s.create == nil
 		case s.isView():
 			b.problems.Errorf(statement.Target.Span, "'%s' is a view, which only its own query writes to", s.Name)
-		case statement.Query == nil || statement.Query.From == nil && statement.Query.Set == nil:
+		case statement.Query == nil || isRow(statement.Query):
 			s.values, s.Scripted, b.script = append(s.values, statement), true, append(b.script, statement)
 		default:
 			b.addQuery(s, statement)
 		}
 	}
+}
+
+// isRow reports whether a query is only a list of values, which the script can send.
+func isRow(q *sql.Select) bool {
+	return q.From == nil && q.Set == nil && q.With == nil && q.Reads == nil &&
+		q.Where == nil && q.GroupBy == nil && q.Having == nil && q.Qualify == nil && q.Limit == nil && q.Offset == nil
 }
 
 func (b *binder) addQuery(s *stream, insert *sql.Insert) *query {

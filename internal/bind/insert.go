@@ -50,6 +50,8 @@ func (b *binder) feed(s *stream) {
 			}
 		}
 	}
+	s.Constant = len(s.feeders) > 0 && s.Inputs() == len(s.feeders) &&
+		!slices.ContainsFunc(s.feeders, func(q *query) bool { return !isConstant(q.Root) })
 	b.checkTTL(s)
 	// A stream has the event time that all of its inputs pass on to it.
 	for column := len(s.Schema) - 1; column >= 0 && s.Watermark == nil && !s.Updating; column-- {
@@ -79,7 +81,7 @@ func (b *binder) result(q *query) *relation {
 	if c != nil {
 		takesChanges, forced, in.ttl = takesChanges || c.Envelope != connector.Plain, c.ForceAppendOnly, c.StateTTL
 	}
-	b.scans, in.appendsVersions = 0, !takesChanges && (forced || !q.strict)
+	b.current, b.scans, in.appendsVersions = q, 0, !takesChanges && (forced || !q.strict)
 	if b.options.Bounded && q.insert.Target.Name == "" {
 		in.bounded, in.appendsVersions = true, false
 		return in.final(in.bind(q.insert.Query))

@@ -59,8 +59,11 @@ func (s *selection) join(written *sql.Join) *relation {
 			return nil
 		}
 	}
+	if written.On != nil && written.Kind == sql.Inner && !written.AsOf && versioned == nil {
+		return s.innerOn(r, written.On)
+	}
 	if written.On != nil {
-		condition := s.scopeOf(r, "ON").condition(written.On)
+		condition := s.scopeOf(r, "the ON of this kind of join").condition(written.On)
 		if condition == nil {
 			return nil
 		}
@@ -68,6 +71,32 @@ func (s *selection) join(written *sql.Join) *relation {
 	}
 	if written.Using != nil || written.Natural {
 		return s.using(r, written)
+	}
+	return r
+}
+
+// innerOn gives an inner join its conditions. Those with a subquery narrow its result, as they would in WHERE.
+func (s *selection) innerOn(r *relation, on sql.Expr) *relation {
+	in, known := s.scopeWithin(r, "ON"), len(s.problems.Problems)
+	var tests []sql.Expr
+	var late []*expr.Expr
+	for _, written := range conjuncts(on) {
+		if test, _ := membership(written); test != nil {
+			tests = append(tests, written)
+		} else if e := in.condition(written); s.hasDeferred(e) {
+			late = append(late, e)
+		} else if e != nil {
+			r.joining.conditions = append(r.joining.conditions, e.Conjuncts()...)
+		}
+	}
+	if len(s.problems.Problems) > known {
+		return nil
+	}
+	if tests != nil || late != nil {
+		r = s.keepAllMembers(s.settled(r), tests)
+	}
+	for _, e := range late {
+		r = s.filter(r, e, on)
 	}
 	return r
 }

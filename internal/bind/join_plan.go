@@ -33,7 +33,7 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 		j.planTimeBounds(node, place)
 		// A row that is taken back must find all that it has met, and a table's rows do not age.
 		if keepsRows := node.Sides[plan.Left].Expires == plan.NoColumn || node.Sides[plan.Right].Expires == plan.NoColumn; keepsRows &&
-			!slices.ContainsFunc(j.sides[:], func(r *relation) bool { return r.updating || r.isTable }) {
+			!slices.ContainsFunc(j.sides[:], func(r *relation) bool { return r.updating || r.isTable || isConstant(r.node) }) {
 			node.TTL = s.ttl
 		}
 	}
@@ -43,7 +43,7 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 		if e.Op == expr.Call && e.Name == "=" && j.sideOf(e.Args[0])+j.sideOf(e.Args[1]) == 1 && sameStorage(e.Args[0].Type, e.Args[1].Type) {
 			for _, key := range e.Args {
 				side := j.sideOf(key)
-				node.Sides[side].Keys = append(node.Sides[side].Keys, place(side, key))
+				node.Sides[side].Keys = append(node.Sides[side].Keys, place(side, j.guarded(key)))
 			}
 		} else if !e.Is(true) {
 			residual = append(residual, e)
@@ -53,14 +53,29 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 		return false
 	}
 	slices.SortStableFunc(residual, func(a, b *expr.Expr) int { return vec.Bit(a.Fallible()) - vec.Bit(b.Fallible()) })
+	right, mark := &node.Sides[plan.Right], []int(nil)
+	if node.Kind == plan.Mark || node.Kind != plan.Pairs && right.Keys == nil {
+		mark = []int{inputs[plan.Right].Add("true", expr.Constant(vec.Boolean.Type(), true))}
+		right.Columns = append(right.Columns, mark...)
+	}
 	if residual != nil {
 		node.Residual = fold(&expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: residual})
-	} else if node.Kind != plan.Pairs && !node.Sides[plan.Left].Passing && node.Sides[plan.Right].Expires == plan.NoColumn && node.TTL == 0 {
-		onlyKeys(&node.Sides[plan.Right])
+	} else if node.Kind != plan.Pairs && !node.Sides[plan.Left].Passing && right.Expires == plan.NoColumn && node.TTL == 0 {
+		onlyKeys(right, mark)
 	}
 
 	j.describe(r, node)
 	return node.Residual == nil || s.canRetract(r, node.Residual, j.span)
+}
+
+// guarded returns a key that is NULL, and so does not fail, for a row that the other conditions on its side rule out.
+func (j *joining) guarded(key *expr.Expr) *expr.Expr {
+	guards := slices.DeleteFunc(slices.Clone(j.conditions), func(e *expr.Expr) bool { return j.sideOf(e) != j.sideOf(key) })
+	if !key.Fallible() || len(guards) == 0 {
+		return key
+	}
+	all := &expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: guards}
+	return &expr.Expr{Op: expr.Case, Type: key.Type, Args: []*expr.Expr{fold(all), key, expr.Null(key.Type)}}
 }
 
 // sameStorage reports whether equal values of two types are stored alike.
@@ -69,22 +84,26 @@ func sameStorage(a, b vec.Type) bool {
 }
 
 // onlyKeys reduces a side to its distinct keys, for a join that only asks whether there is a match. A key
-// with many rows then meets the other side's once.
-func onlyKeys(side *plan.Side) {
-	keys := &plan.Aggregate{Unary: plan.Unary{Input: side.Input}, Keys: side.Keys, Emit: plan.FirstRow}
-	if len(keys.Keys) == 0 || side.Time != plan.NoColumn {
+// with many rows then meets the other side's once. The constant mark, if there is one, is the only column that it keeps.
+func onlyKeys(side *plan.Side, mark []int) {
+	keys := &plan.Aggregate{Unary: plan.Unary{Input: side.Input}, Keys: slices.Concat(side.Keys, mark), Emit: plan.FirstRow}
+	if side.Time != plan.NoColumn {
 		return
 	}
 	if keys.Retracts = side.Input.Updating(); keys.Retracts {
 		keys.Emit = plan.Changes
 	}
-	side.Input, side.Keys, side.Columns = keys, plan.Indexes(len(keys.Keys)), nil
+	all := plan.Indexes(len(keys.Keys))
+	side.Input, side.Keys, side.Columns = keys, all[:len(side.Keys)], all[len(side.Keys):]
 }
 
-// planLookup makes a stream that is joined with a table look rows up in it.
+// planLookup makes a stream that is joined with a table look rows up in it. So does one that is joined with
+// constants, where that gives the same rows.
 func (s *selection) planLookup(node *plan.Join, j *joining) bool {
 	for side, stream := range j.sides {
-		if !stream.isTable && !stream.updating && (j.sides[1-side].isTable || side == plan.Left && j.asOf != nil) &&
+		other := j.sides[1-side]
+		isLookedUp := (other.isTable || !j.preserved[1-side] && isConstant(other.node)) && !isConstant(stream.node)
+		if !stream.isTable && !stream.updating && (isLookedUp || side == plan.Left && j.asOf != nil) &&
 			(side == plan.Left || j.kind == plan.Pairs) {
 			node.Sides[side].Passing, node.Sides[1-side].Preserved, node.PassesTime = true, false, true
 			return true
@@ -175,6 +194,8 @@ func (j *joining) describe(r *relation, node *plan.Join) {
 		}
 		first += len(input.columns)
 	}
-	node.Output = plan.Indexes(len(r.columns))
+	if node.Output = plan.Indexes(len(r.columns)); node.Kind == plan.Mark {
+		node.Output[len(left.columns)] = len(node.Both()) - 1
+	}
 	r.node, r.updating, r.joining, r.isTable, r.isJoin, r.key = node, node.Updating(), nil, left.isTable && right.isTable, true, nil
 }

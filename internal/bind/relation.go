@@ -79,6 +79,10 @@ func (r *relation) eventTime() int {
 
 func (s *selection) relation(from sql.Relation) *relation {
 	switch from := from.(type) {
+	case nil:
+		if s.mayScan(s.query.Span) {
+			return s.oneRow()
+		}
 	case *sql.Named:
 		return s.named(from.Name)
 	case *sql.Subquery:
@@ -107,12 +111,17 @@ func (s *selection) relation(from sql.Relation) *relation {
 // mostScans bounds a query whose WITH clauses each read the one before several times.
 const mostScans = 10_000
 
+func (b *binder) mayScan(at diag.Span) bool {
+	if b.scans++; b.scans == mostScans {
+		b.problems.Errorf(at, "this query reads its inputs more than %d times", mostScans).
+			Hintf("make what it shares a view, and a long VALUES a table")
+	}
+	return b.scans < mostScans
+}
+
 // named binds a query of a WITH clause afresh for each use, or else scans a stream.
 func (s *selection) named(name sql.Ident) *relation {
-	if s.scans++; s.scans >= mostScans {
-		if s.scans == mostScans {
-			s.problems.Errorf(name.Span, "this query reads its inputs more than %d times", mostScans).Hintf("make what it shares a view")
-		}
+	if !s.mayScan(name.Span) {
 		return nil
 	}
 	for i, named := range slices.Backward(s.with) {

@@ -46,9 +46,6 @@ func (b *binder) rowsOf(insert *sql.Insert) []*sql.Row {
 	if q == nil {
 		return insert.Values
 	}
-	if q.Where != nil || q.GroupBy != nil || q.Having != nil || q.Limit != nil || q.Offset != nil {
-		b.problems.Errorf(q.Span, "this query needs a FROM clause")
-	}
 	row := &sql.Row{Span: q.Span.To(q.Items[len(q.Items)-1].Expr.Where())}
 	for _, item := range q.Items {
 		row.Values = append(row.Values, item.Expr)

@@ -49,12 +49,8 @@ type item struct {
 
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
-	switch {
-	case q.Set != nil:
+	if q.Set != nil {
 		return s.orderResult(s.setOperation(q.Set))
-	case q.From == nil:
-		s.problems.Errorf(q.Span, "this query needs a FROM clause")
-		return nil
 	}
 
 	known := len(s.problems.Problems)
@@ -123,12 +119,7 @@ func (s *selection) where(r *relation) (_ *relation, rest *expr.Expr, correlated
 			late = append(late, e)
 		}
 	}
-	r = s.buildInKeyOrder(r, early)
-	for _, written := range tests {
-		if test, negated := membership(written); r != nil {
-			r = s.keepMembers(s.withWindowRows(r), test, negated)
-		}
-	}
+	r = s.keepAllMembers(s.buildInKeyOrder(r, early), tests)
 	if late != nil {
 		rest = fold(&expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: late})
 	}
@@ -191,7 +182,9 @@ func (in *scope) expand(star *sql.Star) (items []item) {
 	if items == nil {
 		items = in.fieldItems(star)
 	}
-	if items == nil {
+	if items == nil && star.Relation.Name == "" {
+		in.problems.Errorf(star.Span, "* needs a FROM clause")
+	} else if items == nil {
 		in.unknownRelation(star.Relation)
 	}
 	return items

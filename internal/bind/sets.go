@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/expr"
@@ -40,39 +41,48 @@ func (s *selection) setOperation(set *sql.SetOperation) *relation {
 		j.conditions = append(j.conditions, expr.Apply("=", &scalar.Bound{Result: vec.Boolean.Type()}, pair...))
 		right.columns[i].eventTime = false
 	}
-	return s.narrowBy(left, j, nil)
+	return s.narrowBy(left, j)
 }
 
 // widen gives the operands' columns the same types.
 func (s *selection) widen(set *sql.SetOperation, operands []*relation) bool {
-	width := len(operands[0].columns)
+	width, written := len(operands[0].columns), strings.ToUpper(set.Operator.Span.Text())
 	items := make([][]item, len(operands))
 	for i, r := range operands {
 		if len(r.columns) != width {
 			s.problems.Errorf(set.Operands[i].Span, "this gives %s, and the first query of the %s gives %d",
-				plural(len(r.columns), "column"), set.Operator.Name, width)
+				plural(len(r.columns), "column"), written, width)
 			return false
 		}
 	}
 	for at, first := range operands[0].columns {
-		t := first.Type
+		t, values := first.Type, make([]*expr.Expr, len(operands))
+		for i, r := range operands {
+			values[i] = s.scopeOf(r, "").column(at)
+			if selected, ok := r.node.(*plan.Project); ok && selected.Exprs[at].Op == expr.Const {
+				values[i] = selected.Exprs[at] // so that text can stand for a date or the like
+			}
+		}
+		unified, fits := scalar.Unify(argsOf(values))
 		for _, r := range operands {
 			wider, ok := scalar.Common(t, r.columns[at].Type)
-			if !ok {
-				s.problems.Errorf(r.columns[at].span, "this is %v, and the same column of the %s so far is %v", r.columns[at].Type, set.Operator.Name, t)
+			if fits {
+				wider = unified
+			} else if !ok {
+				s.problems.Errorf(r.columns[at].span, "this is %v, and the same column of the %s so far is %v", r.columns[at].Type, written, t)
 				return false
 			}
 			t = wider
 		}
 		for i, r := range operands {
 			c := r.columns[at]
-			items[i] = append(items[i], item{first.Name, c.span, s.coerce(s.scopeOf(r, "").column(at), t, c.span)})
+			items[i] = append(items[i], item{first.Name, c.span, s.coerce(values[i], t, c.span)})
 		}
 	}
 	for i, r := range operands {
 		operands[i] = s.project(r, items[i])
 	}
-	return true
+	return !slices.Contains(operands, nil)
 }
 
 func union(operands []*relation) *relation {

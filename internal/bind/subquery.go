@@ -107,18 +107,6 @@ func (c *correlation) joinConditions(left *relation, outer func(index int) *expr
 	return conditions
 }
 
-// membership returns the EXISTS or IN that a condition is, and whether it is negated.
-func membership(condition sql.Expr) (test *sql.Nested, negated bool) {
-	if call, ok := condition.(*sql.Call); ok && call.Func.Name == "not" && len(call.Args) == 1 {
-		test, negated = membership(call.Args[0])
-		return test, !negated
-	}
-	if test, _ = condition.(*sql.Nested); test != nil && (test.Exists || test.Value != nil) {
-		return test, false
-	}
-	return nil, false
-}
-
 func conjuncts(condition sql.Expr) (all []sql.Expr) {
 	call, ok := condition.(*sql.Call)
 	if !ok || call.Func.Name != "and" || len(call.Args) < 2 {
@@ -130,92 +118,48 @@ func conjuncts(condition sql.Expr) (all []sql.Expr) {
 	return all
 }
 
-// keepMembers narrows r by EXISTS or IN, with a semi or anti join.
-func (s *selection) keepMembers(r *relation, test *sql.Nested, negated bool) *relation {
-	j, member := s.memberJoin(r, test, negated)
-	if j == nil {
-		return nil
+func (s *selection) hasWidth(c *correlation, width int, at diag.Span) bool {
+	if c.width != width {
+		s.problems.Errorf(at, "this subquery must give %s, and gives %d", plural(width, "column"), c.width)
 	}
-	if member != nil && negated {
-		// NOT IN is unknown as soon as a NULL is compared. That has no key, so unless the subquery gives one
-		// it gets a join of its own, with at most two rows on the right: is there a NULL, and is there a value.
-		unknown := s.operator("not", test.Span, s.operator("is false", test.Span, member))
-		if j.conditions != nil {
-			return s.narrowBy(r, j, unknown)
-		}
-		if r = s.narrowBy(r, j, member); r == nil {
-			return nil
-		}
-		j, member = s.memberJoin(r, test, negated)
-		right := j.sides[plan.Right]
-		isNull := s.operator("is_null", test.Span, s.scopeOf(right, "").column(0))
-		j.sides[plan.Right] = s.distinct(s.project(right, []item{{expr: isNull}}))
-		anyNull := []*expr.Expr{s.operator("is_null", test.Span, member.Args[0]), shifted(s.scopeOf(j.sides[plan.Right], "").column(0), len(r.columns))}
-		j.sides[plan.Right].isTable, member = right.isTable, &expr.Expr{Op: expr.Or, Type: isNull.Type, Args: anyNull}
-	}
-	return s.narrowBy(r, j, member)
+	return c.width == width
 }
 
-// memberJoin returns the join for a test, and for IN the equality that is not yet among its conditions.
-func (s *selection) memberJoin(r *relation, test *sql.Nested, negated bool) (j *joining, member *expr.Expr) {
-	right, c := s.subquery(test.Query, r)
-	if right == nil {
-		return nil, nil
-	}
-	if c.empty != nil && c.conditions != nil {
-		s.problems.Errorf(test.Span, "this subquery always gives one row").Hintf("compare its value with = instead")
-		return nil, nil
-	}
-	j = &joining{kind: plan.Semi, sides: [2]*relation{r, right}, span: test.Span, conditions: c.joinConditions(r, s.scopeOf(r, "").column)}
-	if negated {
-		j.kind, j.preserved[plan.Left] = plan.Anti, true
-	}
-	if test.Exists {
-		return j, nil
-	}
-	value := s.scopeOf(r, "the left side of IN").bind(test.Value)
-	if value == nil || !s.hasOneColumn(c, test.Span) {
-		return nil, nil
-	}
-	if member = s.operator("=", test.Span, value, shifted(s.scopeOf(right, "").column(0), len(r.columns))); member == nil {
-		return nil, nil
-	}
-	return j, member
-}
-
-func (s *selection) hasOneColumn(c *correlation, at diag.Span) bool {
-	if c.width != 1 {
-		s.problems.Errorf(at, "this subquery must give one column, and gives %d", c.width)
-	}
-	return c.width == 1
-}
-
-func (s *selection) narrowBy(r *relation, j *joining, condition *expr.Expr) *relation {
-	if condition != nil {
-		j.conditions = append(j.conditions, condition)
-	}
-	return s.buildJoins(&relation{columns: slices.Clone(r.columns), joining: j}, nil)
-}
-
-// nested binds a subquery that gives one value. It becomes a left join, once its place is known.
+// nested binds a subquery in an expression, once however often that is repeated.
 func (in *scope) nested(n *sql.Nested) *expr.Expr {
 	s := in.selection
-	if s == nil || n.Exists || n.Value != nil {
-		what := "a subquery cannot be used in " + in.place
-		if s != nil {
-			what = "EXISTS and IN with a subquery are supported only as conditions of WHERE that are joined by AND"
-		}
-		in.problems.Errorf(n.Span, "%s", what)
+	if s == nil {
+		in.problems.Errorf(n.Span, "a subquery cannot be used in %s", in.place)
 		return nil
 	}
-	if bound, known := s.subqueries[n]; known {
-		return bound
+	if s.subqueries == nil {
+		s.subqueries = map[*sql.Nested]*expr.Expr{}
 	}
+	switch _, known := s.subqueries[n]; {
+	case known:
+	case n.Exists || n.Values != nil:
+		s.subqueries[n] = in.testValue(n)
+	default:
+		s.subqueries[n] = in.oneValue(n)
+	}
+	return s.subqueries[n]
+}
+
+// oneValue binds a subquery that gives one value. It becomes a left join, once its place is known.
+func (in *scope) oneValue(n *sql.Nested) *expr.Expr {
+	s := in.selection
 	right, c := s.subquery(n.Query, in.relation)
-	if right == nil || !s.hasOneColumn(c, n.Span) {
+	if right == nil || !s.hasWidth(c, 1, n.Span) {
 		return nil
 	}
-	var outer []*expr.Expr
+	outer := in.outerColumns(c)
+	return s.postpone("subquery", right.columns[0].Type, outer, func(r *relation, args []*expr.Expr) *expr.Expr {
+		return s.joinValue(r, right, c, n.Span, standingFor(outer, args))
+	})
+}
+
+// outerColumns returns the columns of this scope that a subquery refers to.
+func (in *scope) outerColumns(c *correlation) (outer []*expr.Expr) {
 	for _, e := range c.conditions {
 		e.Walk(func(part *expr.Expr) {
 			if isOuter(part) {
@@ -223,15 +167,14 @@ func (in *scope) nested(n *sql.Nested) *expr.Expr {
 			}
 		})
 	}
-	if s.subqueries == nil {
-		s.subqueries = map[*sql.Nested]*expr.Expr{}
+	return outer
+}
+
+// standingFor leads from the index of an outer column to what it has become since, which grouping may have changed.
+func standingFor(outer, args []*expr.Expr) func(index int) *expr.Expr {
+	return func(index int) *expr.Expr {
+		return args[slices.IndexFunc(outer, func(e *expr.Expr) bool { return e.Index == index })]
 	}
-	s.subqueries[n] = s.postpone("subquery", right.columns[0].Type, outer, func(r *relation, args []*expr.Expr) *expr.Expr {
-		return s.joinValue(r, right, c, n.Span, func(index int) *expr.Expr {
-			return args[slices.IndexFunc(outer, func(e *expr.Expr) bool { return e.Index == index })]
-		})
-	})
-	return s.subqueries[n]
 }
 
 // joinValue gives each row of r the value of a subquery. Unless that is one aggregate, it is made one that

@@ -34,7 +34,7 @@ func (h heldRows) inStream(s *plan.Stream) bool {
 		return h.sizes[h.names[s.Keyed]] > 0
 	}
 	begun, _ := progressOf(h.last.Sources[savedName(s)])
-	return s.IsTable && (begun || s.Scripted && h.last.ScriptDone) ||
+	return s.Constant && h.last.ScriptDone || s.IsTable && (begun || s.Scripted && h.last.ScriptDone) ||
 		s.Updating && slices.ContainsFunc(s.Feeders, func(q *plan.Query) bool { return h.in(q.Root) })
 }
 

@@ -161,11 +161,11 @@ func (p *pairing) take() {
 				p.emit(at, at.row, state.None, at.weight)
 			}
 			if at.kind == met && s.counts() {
-				setLow(&s.rows.Edit(at.row)[rowKey], p.matches)
+				setLow(&s.rows.Edit(at.row)[rowPrevious], p.matches)
 			}
 			p.matches = 0
 		case expiredRow:
-			if s.Preserved && uint32(s.rows.Get(at.row)[rowKey]) == 0 {
+			if s.Preserved && uint32(s.rows.Get(at.row)[rowPrevious]) == 0 {
 				p.emit(at, at.row, state.None, 1)
 			}
 		}
@@ -219,18 +219,19 @@ func (s *joinSide) shows(matched bool) bool { return s.counts() && matched != s.
 // match emits a pair, and what follows from the other row gaining its first match or losing its last.
 func (p *pairing) match(at *step) {
 	p.matches++
-	other, flips := p.sides[1-at.side], false
+	other, isOnly := p.sides[1-at.side], p.matches == 1
 	if other.counts() {
-		word := &other.rows.Edit(at.other)[rowKey]
+		word := &other.rows.Edit(at.other)[rowPrevious]
 		before := *word & math.MaxUint32
 		*word += uint64(int64(at.weight))
-		flips = (before == 0 || *word&math.MaxUint32 == 0) && (!other.Preserved || other.PadsEarly())
+		isOnly = before == 0 || *word&math.MaxUint32 == 0
 	}
+	flips := other.counts() && isOnly && (!other.Preserved || other.PadsEarly())
 	showsNow := other.shows(at.weight > 0)
 	if flips && !showsNow {
 		p.emit(at, state.None, at.other, -1)
 	}
-	if p.node.Kind == plan.Pairs {
+	if p.node.Kind == plan.Pairs || p.node.Kind == plan.Mark && isOnly {
 		p.emit(at, at.row, at.other, at.weight)
 	}
 	if flips && showsNow {

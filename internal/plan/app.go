@@ -46,6 +46,8 @@ type Stream struct {
 	IsTable bool
 	Keyed   *Upsert
 	Printed bool
+	// Constant says that its rows come from VALUES and queries without FROM, before the script starts.
+	Constant bool
 
 	// Rows come from a source, from queries, from the script, and from the failures of other streams.
 	Source     *Source

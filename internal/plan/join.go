@@ -24,6 +24,7 @@ const (
 	Pairs JoinKind = "join" // each pair that matches, and a preserved side's other rows, padded with NULLs
 	Semi  JoinKind = "semi" // each left row that has a match
 	Anti  JoinKind = "anti" // each left row that has none
+	Mark  JoinKind = "mark" // each left row once, with the last column of the right, which is NULL if it has none
 )
 
 // Version says whether a join sees all rows of its right side, or for each key only the one that is the

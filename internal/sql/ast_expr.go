@@ -56,12 +56,14 @@ type Call struct {
 	Over        *Over
 }
 
-// Nested is a query within an expression: its one value, EXISTS, or Value IN it.
+// Nested is a query within an expression: its one value, EXISTS, or whether Operator is true of Values and
+// any of its rows, as in IN.
 type Nested struct {
 	At
-	Query  *Select
-	Exists bool
-	Value  Expr
+	Query    *Select
+	Exists   bool
+	Values   []Expr
+	Operator string
 }
 
 // Case gives the result of the first condition that is true.

@@ -85,7 +85,9 @@ func (p *parser) prefix() Expr {
 func (p *parser) infix(start diag.Span, left Expr, level int) Expr {
 	op := p.token
 	if known, ok := infixSymbols[op.value]; ok && op.kind == symbol && known.level > level {
-		p.advance()
+		if p.advance(); known.level == compareLevel {
+			return p.comparison(start, op, known.name, left)
+		}
 		return p.negate(known.negated, op, p.call(start, op, known.name, left, p.exprAbove(known.level)))
 	}
 	switch {
@@ -151,10 +153,7 @@ func (p *parser) match(start diag.Span, left Expr) Expr {
 		high := p.exprAbove(matchLevel)
 		return p.call(start, op, "and", p.call(start, op, ">=", left, low), p.call(start, op, "<=", left, high))
 	case "in":
-		if isOneOf(p.peek(1), "SELECT", "WITH") {
-			return &Nested{Value: left, Query: p.operand(), At: At{p.since(start)}}
-		}
-		return p.call(start, op, name, append([]Expr{left}, inParens(p, p.expr)...)...)
+		return p.in(start, op, left)
 	case "similar":
 		p.expect("TO")
 		name = "similar to"

@@ -84,18 +84,6 @@ func (p *parser) relation() Relation {
 	return r
 }
 
-// startsQuery reports whether a query comes next, in any number of parentheses.
-func (p *parser) startsQuery() bool {
-	ahead, t := p.lexer, p.token
-	for range p.maxDepth {
-		if !t.is("(") {
-			break
-		}
-		t = ahead.next()
-	}
-	return isOneOf(t, "SELECT", "WITH")
-}
-
 func (p *parser) unnested() Relation {
 	start := p.advance().span
 	p.expect("(")

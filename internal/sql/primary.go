@@ -20,14 +20,16 @@ func (p *parser) primary() Expr {
 		return literal(vec.Boolean)
 	case first.is("NULL"):
 		return literal(vec.Null)
-	case p.at("(") && isOneOf(p.peek(1), "SELECT", "WITH"), p.at("EXISTS", "("):
+	case p.startsQuery(), p.at("EXISTS", "("):
 		return &Nested{Exists: p.accept("EXISTS"), Query: p.operand(), At: At{p.since(first.span)}}
 	case p.at("ARRAY", "[") || p.at("MAP", "["):
 		return p.constructor()
-	case p.accept("("):
-		inner := p.expr()
-		p.expect(")")
-		return inner
+	case p.at("("):
+		inner := inParens(p, p.expr)
+		if len(inner) > 1 {
+			return p.call(first.span, first, "row", inner...)
+		}
+		return inner[0]
 	case first.is("CASE"):
 		return p.caseExpr()
 	case first.is("CAST") || p.at("TRY_CAST", "("):

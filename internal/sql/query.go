@@ -68,6 +68,9 @@ func (p *parser) operand() *Select {
 		p.expect(")")
 		return q
 	}
+	if p.at("VALUES", "(") {
+		return p.values()
+	}
 	q := &Select{Span: p.token.span}
 	p.expect("SELECT")
 	p.refuseKnownSyntax()
