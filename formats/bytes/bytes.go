@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/eventflux-go/eventflux/clock"
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/internal/decode"
 	"github.com/eventflux-go/eventflux/formats/internal/encode"
@@ -108,16 +107,12 @@ func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 	if column >= len(config.Schema) {
 		return nil, fieldIndex.Errorf("the last column of stream '%s' is at %d", config.Name, len(config.Schema)-1)
 	}
-	cell := encode.Cell{Type: config.Schema[column].Type}
+	cell := encode.Cell{Column: column, Type: config.Schema[column].Type}
 	if cell.Type.Kind == vec.Bytes {
 		cell.Type.Kind = vec.String // which is written as it is, and not as base64
 	}
 	return &encode.Encoding{
 		Media: "application/octet-stream",
-		Cells: []encode.Cell{cell},
-		End:   "\n"[vec.Bit(config.Messages):],
-		NewValues: func(clock.Clock) encode.Values {
-			return func(b *vec.Batch) []*vec.Vector { return b.Cols[column : column+1] }
-		},
+		Form:  encode.Form{Cells: []encode.Cell{cell}, End: "\n"[vec.Bit(config.Messages):]},
 	}, nil
 }

@@ -2,18 +2,19 @@ package csv
 
 import (
 	"bytes"
-	"encoding/binary"
 	"strings"
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/internal/encode"
 	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 // writer knows how the fields of one sink are written.
 type writer struct {
 	dialect
 	decimalComma bool
+	special      *text.ByteSet // the bytes that call for quotes wherever they are
 }
 
 // field is one field of each row that is written.
@@ -30,7 +31,8 @@ func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{dialect, decimalMark.Get(v) == ","}
+	w := &writer{dialect: dialect, decimalComma: decimalMark.Get(v) == ","}
+	w.special = text.NewByteSet(w.isSpecial)
 	e := &encode.Encoding{Media: "text/csv; charset=utf-8"}
 	var fields []field
 	if source, given := rowTemplate.Lookup(v); given {
@@ -42,13 +44,13 @@ func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 			fields = append(fields, field{name: column.Name, typ: column.Type})
 		}
 	}
-	w.layOut(e, fields)
+	e.Form = w.form(fields)
 	if names, given := headerNames.Lookup(v); given {
 		err = w.rename(fields, strings.Split(names, ","))
 	}
 	if w.header {
 		for _, f := range fields {
-			e.Head = append(w.appendField(e.Head, f.name, false), w.delimiter)
+			e.Head = append(w.appendField(e.Head, f.name), w.delimiter)
 		}
 		e.Head = append(e.Head[:max(0, len(e.Head)-1)], '\n')
 	}
@@ -68,8 +70,9 @@ func (w *writer) rename(fields []field, names []string) error {
 	return nil
 }
 
-// layOut gives e a cell for each field that varies.
-func (w *writer) layOut(e *encode.Encoding, fields []field) {
+// form has a cell for each field that varies.
+func (w *writer) form(fields []field) encode.Form {
+	var cells []encode.Cell
 	var fixed string
 	for i, f := range fields {
 		if i > 0 {
@@ -79,13 +82,16 @@ func (w *writer) layOut(e *encode.Encoding, fields []field) {
 			fixed += *f.constant
 			continue
 		}
-		cell := encode.Cell{Type: f.typ, Before: fixed, Null: fixed, Escape: w.escape(f)}
+		cell := encode.Cell{Column: len(cells), Type: f.typ, Before: fixed, Null: fixed, Escape: w.escape(f)}
+		if !f.quoted {
+			cell.Suspects = w.suspects
+		}
 		if len(fields) == 1 { // a blank line would be no row at all
 			cell.Null = string([]byte{w.quote, w.quote})
 		}
-		e.Cells, fixed = append(e.Cells, cell), ""
+		cells, fixed = append(cells, cell), ""
 	}
-	e.End = fixed + "\n"
+	return encode.Form{Cells: cells, End: fixed + "\n"}
 }
 
 func (w *writer) escape(f field) encode.Escape {
@@ -100,9 +106,9 @@ func (w *writer) escape(f field) encode.Escape {
 		if w.delimiter == ',' {
 			escape = own.appendQuoted
 		}
-		return func(dst []byte, s string, _ bool) []byte {
+		return func(dst []byte, s string) []byte {
 			start := len(dst)
-			dst = escape(dst, s, false)
+			dst = escape(dst, s)
 			if point := bytes.IndexByte(dst[start:], '.'); point >= 0 {
 				dst[start+point] = ','
 			}
@@ -115,9 +121,9 @@ func (w *writer) escape(f field) encode.Escape {
 }
 
 // appendField appends s, with the quotes and the guard that it needs.
-func (w *writer) appendField(dst []byte, s string, plain bool) []byte {
-	if w.needsQuotes(s, plain) {
-		return w.appendQuoted(dst, s, plain)
+func (w *writer) appendField(dst []byte, s string) []byte {
+	if w.needsQuotes(s) {
+		return w.appendQuoted(dst, s)
 	}
 	if mayNeedGuard[s[0]] {
 		dst = w.appendGuard(dst, s)
@@ -133,36 +139,30 @@ func (w *writer) appendGuard(dst []byte, s string) []byte {
 }
 
 // needsQuotes reports whether s would not read back as itself without them. Many readers drop outer spaces.
-func (w *writer) needsQuotes(s string, plain bool) bool {
-	switch {
-	case s == "" || s[0] == ' ' || s[0] == '\t' || s[len(s)-1] == ' ':
-		return true
-	case plain && w.quote == '"':
-		return strings.IndexByte(s, w.delimiter) >= 0
-	case len(s) >= 8 && !w.mayHoldSpecial(vec.ViewBytes(s)):
-		return false
-	}
+func (w *writer) needsQuotes(s string) bool {
 	for i := range len(s) {
-		if c := s[i]; c == w.delimiter || c == w.quote || isLineEnd(c) {
+		if w.isSpecial(s[i]) {
 			return true
 		}
 	}
-	return false
+	return s == "" || s[0] == ' ' || s[0] == '\t' || s[len(s)-1] == ' '
 }
 
-// mayHoldSpecial looks for a delimiter, a quote or a control byte in eight or more bytes, eight at a time.
-func (w *writer) mayHoldSpecial(b []byte) bool {
-	const ones = 0x0101010101010101
-	delimiters, quotes := uint64(w.delimiter)*ones, uint64(w.quote)*ones
-	var found uint64
-	for at := 0; at < len(b); at += 8 {
-		word := binary.LittleEndian.Uint64(b[min(at, len(b)-8):])
-		found |= ((word ^ delimiters - ones) | (word ^ quotes - ones) | (word - ('\r'+1)*ones)) &^ word
+func (w *writer) isSpecial(c byte) bool { return c == w.delimiter || c == w.quote || isLineEnd(c) }
+
+// suspects lists the rows that may need quotes or a guard.
+func (w *writer) suspects(dst []int32, v *vec.Vector, rows []int32) []int32 {
+	texts := v.Strings
+	dst = w.special.Find(dst, texts, rows)
+	for _, row := range rows {
+		if s := texts[row]; s == "" || mayNeedGuard[s[0]] || s[len(s)-1] == ' ' { // spaces are among the former
+			dst = append(dst, row)
+		}
 	}
-	return found&(0x80*ones) != 0
+	return dst
 }
 
-func (w *writer) appendQuoted(dst []byte, s string, _ bool) []byte {
+func (w *writer) appendQuoted(dst []byte, s string) []byte {
 	dst = w.appendGuard(append(dst, w.quote), s)
 	for next := strings.IndexByte(s, w.quote); next >= 0; next = strings.IndexByte(s, w.quote) {
 		dst, s = append(append(dst, s[:next+1]...), w.quote), s[next+1:]

@@ -32,7 +32,7 @@ func encoderOf(t testing.TB, stream connector.Stream, envelope connector.Envelop
 	return e.NewEncoder(clock.NewManual(time.Date(2026, 1, 1, 0, 0, 7, 0, time.UTC)))
 }
 
-func encode(e connector.Encoder, batch *vec.Batch) string {
+func encoded(e connector.Encoder, batch *vec.Batch) string {
 	records := connector.Records{Batch: batch, Data: []byte("stale"), Ends: []int{5}}
 	e.Encode(&records)
 	var all strings.Builder
@@ -78,7 +78,7 @@ func TestEncode(t *testing.T) {
 				`{"text":"\\\"\" ","raw":[null,null],"S":"2026-01-01T00:00:07Z"};`},
 	} {
 		e := encoderOf(t, streamOf(c.columns, c.options), connector.Plain)
-		if got := encode(e, batchOf(t, c.columns, c.input)); got != c.want {
+		if got := encoded(e, batchOf(t, c.columns, c.input)); got != c.want {
 			t.Errorf("%s %v:\ngot  %s\nwant %s", c.columns, c.options, got, c.want)
 		}
 	}
@@ -88,13 +88,13 @@ func TestEncodeDebezium(t *testing.T) {
 	e := encoderOf(t, streamOf("n BIGINT", nil), connector.Debezium)
 	batch := &vec.Batch{Cols: []*vec.Vector{vec.Of[int64](vec.BigInt.Type(), 1, 2, math.MaxInt64, 3, 4)}, Rows: 5, Sel: []int32{0}}
 	const insert = `{"before":null,"after":{"n":1},"op":"c"};`
-	if got := encode(e, batch); got != insert {
+	if got := encoded(e, batch); got != insert {
 		t.Errorf("without changes: got %s", got)
 	}
 	batch.Sel = []int32{0, 1, 3, 4}
 	batch.Changes = []vec.Change{vec.Insert, vec.UpdateBefore, vec.Insert, vec.UpdateAfter, vec.Delete}
 	want := insert + `{"before":{"n":2},"after":{"n":3},"op":"u"};{"before":{"n":4},"after":null,"op":"d"};`
-	if got := encode(e, batch); got != want {
+	if got := encoded(e, batch); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

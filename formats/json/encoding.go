@@ -11,7 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/eventflux-go/eventflux/clock"
 	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/internal/encode"
 	"github.com/eventflux-go/eventflux/internal/template"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -89,13 +91,8 @@ func (o outline) debezium(change vec.Change) outline {
 	return outline{`{"before":` + o.text + `,"after":` + o.text + `,"op":"u"}`, holes}
 }
 
-// form is an outline cut at its marks. It has one more literal than holes.
-type form struct {
-	literals []string
-	holes    []hole
-}
-
-func (o outline) form(pretty bool) (form, error) {
+// form cuts the outline at its marks.
+func (o outline) form(s style, pretty bool) (encode.Form, error) {
 	var compact, laidOut bytes.Buffer
 	err := stdjson.Compact(&compact, []byte(o.text))
 	if pretty && err == nil {
@@ -103,16 +100,15 @@ func (o outline) form(pretty bool) (form, error) {
 	} else {
 		laidOut = compact
 	}
-	marked := strings.ReplaceAll(laidOut.String(), valueMark, textMark)
-	return form{strings.Split(marked+"\n", textMark), o.holes}, err
-}
-
-// encoding is what all the encoders of one sink share.
-type encoding struct {
-	template *template.Template // nil if the rows are written as they are
-	forms    map[vec.Change]form
-	instants instantMode
-	dynamic  bool // JSON columns are written as values
+	if err != nil {
+		return encode.Form{}, err
+	}
+	literals := strings.Split(strings.ReplaceAll(laidOut.String(), valueMark, textMark), textMark)
+	f := encode.Form{End: literals[len(o.holes)] + "\n"}
+	for i, h := range o.holes {
+		f.Cells = append(f.Cells, s.cell(literals[i], h))
+	}
+	return f, nil
 }
 
 func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
@@ -121,31 +117,30 @@ func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 			return nil, err
 		}
 	}
-	e := &encoding{
-		forms:    map[vec.Change]form{},
-		instants: sinkInstants.Get(config.Options), dynamic: jsonbMode.Get(config.Options) == "dynamic",
-	}
-	row := plainOutline(config.Schema)
-	var err error
+	e, row := &encode.Encoding{Media: "application/json"}, plainOutline(config.Schema)
 	if source, given := recordTemplate.Lookup(config.Options); given {
-		if e.template, err = template.Parse(source, config.Stream); err == nil {
-			row, err = templateOutline(e.template)
+		t, err := template.Parse(source, config.Stream)
+		if err == nil {
+			row, err = templateOutline(t)
 		}
 		if err != nil {
 			return nil, recordTemplate.Errorf("%w", err)
 		}
+		e.NewValues = func(c clock.Clock) encode.Values { return t.NewBinder(c).Bind }
 	}
-	for _, change := range []vec.Change{vec.Insert, vec.Delete, vec.UpdateAfter} {
-		record := row
-		if config.Envelope == connector.Debezium {
-			record = row.debezium(change)
-		}
-		if e.forms[change], err = record.form(prettyPrint.Get(config.Options)); err != nil {
+	var err error
+	s := style{sinkInstants.Get(config.Options), jsonbMode.Get(config.Options) == "dynamic"}
+	pretty := prettyPrint.Get(config.Options)
+	if config.Envelope != connector.Debezium {
+		e.Form, err = row.form(s, pretty)
+		return e, err
+	}
+	e.Changes = map[vec.Change]encode.Form{}
+	for _, change := range []vec.Change{vec.Delete, vec.UpdateAfter} {
+		if e.Changes[change], err = row.debezium(change).form(s, pretty); err != nil {
 			return nil, err
 		}
 	}
-	return e, nil
+	e.Form, err = row.debezium(vec.Insert).form(s, pretty)
+	return e, err
 }
-
-func (*encoding) Header() []byte      { return nil }
-func (*encoding) ContentType() string { return "application/json" }

@@ -95,7 +95,17 @@ func (p *instantParser) choose(s string) (_ *text.Parser, cause string) {
 	return nil, "is a number"
 }
 
-// appendInstant appends an instant as a mode other than the default has it, without quotes.
+func (m instantMode) isText() bool { return m != milli && m != micro }
+
+// newAppender returns what writes instants as a mode other than the default has it, without quotes.
+func (m instantMode) newAppender(t vec.Type) text.Appender {
+	printer := text.NewPrinter(t, text.ISO)
+	if m == utcWithoutSuffix {
+		printer = text.NewPrinter(t, text.SQL)
+	}
+	return func(dst []byte, v *vec.Vector, row int32) []byte { return appendInstant(dst, v.Ints[row], m, printer) }
+}
+
 func appendInstant(dst []byte, micros int64, mode instantMode, printer *text.Printer) []byte {
 	switch mode {
 	case micro:

@@ -21,20 +21,20 @@ var Format = &connector.Format{
 const null = "NULL"
 
 func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
-	e := &encode.Encoding{Media: "text/plain; charset=utf-8", End: "\n"}
+	e := &encode.Encoding{Media: "text/plain; charset=utf-8", Form: encode.Form{End: "\n"}}
 	for i, field := range config.Schema {
-		label := " "[:min(i, 1)] + string(appendWord(nil, field.Name, false)) + "="
-		cell := encode.Cell{Type: field.Type, Before: label, Null: label + null}
+		label := " "[:min(i, 1)] + string(appendWord(nil, field.Name)) + "="
+		cell := encode.Cell{Column: i, Type: field.Type, Before: label, Null: label + null}
 		if kind := field.Type.Kind; kind == vec.String || kind >= vec.Interval || kind == vec.JSON {
 			cell.Escape = appendWord
 		}
-		e.Cells = append(e.Cells, cell)
+		e.Form.Cells = append(e.Form.Cells, cell)
 	}
 	return e, nil
 }
 
 // appendWord quotes a text that could be taken for another value or another line, or could steer a terminal.
-func appendWord(dst []byte, s string, _ bool) []byte {
+func appendWord(dst []byte, s string) []byte {
 	unsafe := func(r rune) bool { return r == ' ' || r == '"' || r == '=' || !unicode.IsPrint(r) }
 	if s == "" || s == null || strings.ContainsFunc(s, unsafe) {
 		return strconv.AppendQuote(dst, s)

@@ -136,7 +136,7 @@ var needsLook = func() (table [256]bool) {
 }()
 
 // appendEscaped appends s as XML. A character that XML cannot hold becomes U+FFFD.
-func appendEscaped(dst []byte, s string, _ bool) []byte {
+func appendEscaped(dst []byte, s string) []byte {
 	done := 0
 	for i := range len(s) {
 		if !needsLook[s[i]] {

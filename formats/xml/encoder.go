@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/eventflux-go/eventflux/clock"
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/internal/encode"
 	"github.com/eventflux-go/eventflux/internal/template"
 	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 const mediaType = "application/xml"
@@ -29,18 +31,25 @@ func newEncoding(config connector.EncodeConfig) (connector.Encoding, error) {
 	if !named {
 		record = "event"
 	}
-	e, start := &encode.Encoding{Media: mediaType, End: "</" + record + ">\n"}, "<"+record+">"
-	for _, field := range config.Schema {
+	e, start := &encode.Encoding{Media: mediaType, Form: encode.Form{End: "</" + record + ">\n"}}, "<"+record+">"
+	for i, field := range config.Schema {
 		if !isName(field.Name) || strings.Contains(field.Name, ":") {
 			return nil, fmt.Errorf("column '%s' cannot name an XML element; rename it, or set 'xml.template'", field.Name)
 		}
-		e.Cells = append(e.Cells, encode.Cell{
-			Type: field.Type, Escape: escapeFor(field.Type, appendEscaped),
+		e.Form.Cells = append(e.Form.Cells, encode.Cell{
+			Column: i, Type: field.Type, Escape: escapeFor(field.Type, appendEscaped), Suspects: withMarkup,
 			Before: start + "<" + field.Name + ">", After: "</" + field.Name + ">", Null: start,
 		})
 		start = ""
 	}
 	return e, nil
+}
+
+var markup = text.NewByteSet(func(c byte) bool { return c >= utf8.RuneSelf || len(appendEscaped(nil, string(c))) != 1 })
+
+// withMarkup is [encode.Cell.Suspects].
+func withMarkup(dst []int32, v *vec.Vector, rows []int32) []int32 {
+	return markup.Find(dst, v.Strings, rows)
 }
 
 // escapeFor returns nil for a type whose text is never markup.
@@ -69,10 +78,11 @@ func compile(source string, stream connector.Stream) (*encode.Encoding, error) {
 	if len(escapes) != len(t.Variables) {
 		return nil, errors.New("a variable of the template may stand only in an element's text or an attribute's value")
 	}
-	e := &encode.Encoding{Media: mediaType, End: t.Literals[len(t.Variables)] + "\n"}
+	e := &encode.Encoding{Media: mediaType, Form: encode.Form{End: t.Literals[len(t.Variables)] + "\n"}}
 	for i, v := range t.Variables {
-		e.Cells = append(e.Cells,
-			encode.Cell{Type: v.Type, Escape: escapeFor(v.Type, escapes[i]), Before: t.Literals[i], Null: t.Literals[i]})
+		e.Form.Cells = append(e.Form.Cells, encode.Cell{
+			Column: i, Type: v.Type, Escape: escapeFor(v.Type, escapes[i]), Before: t.Literals[i], Null: t.Literals[i],
+		})
 	}
 	e.NewValues = func(c clock.Clock) encode.Values { return t.NewBinder(c).Bind }
 	return e, nil
@@ -110,9 +120,9 @@ func escapesOf(document string) (found []encode.Escape, err error) {
 }
 
 // appendInCDATA steps out of a CDATA section for a text that could end it, or that it cannot hold.
-func appendInCDATA(dst []byte, s string, _ bool) []byte {
+func appendInCDATA(dst []byte, s string) []byte {
 	if !strings.ContainsFunc(s, func(r rune) bool { return r == ']' || r == '\r' || !isChar(r) }) && !strings.HasPrefix(s, ">") {
 		return append(dst, s...)
 	}
-	return append(appendEscaped(append(dst, cdataEnd...), s, false), "<![CDATA["...)
+	return append(appendEscaped(append(dst, cdataEnd...), s), "<![CDATA["...)
 }

@@ -24,21 +24,23 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	if size != 0 {
 		digits, places = shortest(mantissa, halvings)
 	}
-	var text [64]byte // 24 digits, and zeros for a copy to run into
-	high := digits / 1e8
-	middle, low := unpack(high%1e8), unpack(digits%1e8)
-	le.PutUint64(text[:], high/1e8<<56|zeros)
-	le.PutUint64(text[8:], middle|zeros)
-	le.PutUint64(text[16:], low|zeros)
-	text[24] = '0'
-	needless := bits.LeadingZeros64(low)>>3 + bits.LeadingZeros64(middle)>>3&-vec.Bit(low == 0)
-
 	dst, out := room(dst)
 	out[0] = '-'
-	dst, out = room(AppendInt(dst[:len(dst)+vec.Bit(math.Signbit(f))], int64(size)))
+	whole := int64(size)
+	dst, out = room(AppendInt(dst[:len(dst)+vec.Bit(math.Signbit(f))], whole))
+
+	// Write at least 16 places. Where there are more, the number is below 1, and all but 17 are leading zeros.
+	few := min(places, 16)
+	digits = (digits - uint64(whole)*pow10[few]) * pow10[16-few]
+	high, lead := digits/1e8, (places-few)&7
+	middle, low := unpack(high%1e8), unpack(digits%1e8)
+	le.PutUint64(out[:], zeros)
+	out[lead] = '0' + byte(high/1e8)
 	out[0] = '.'
-	*(*[24]byte)(out[1:]) = [24]byte(text[(24-places)&31:])
-	return dst[:len(dst)+1+max(places-needless, 1)]
+	le.PutUint64(out[lead+1:], middle|zeros)
+	le.PutUint64(out[lead+9:], low|zeros)
+	needless := bits.LeadingZeros64(low)>>3 + bits.LeadingZeros64(middle)>>3&-vec.Bit(low == 0)
+	return dst[:len(dst)+1+max(16+lead-needless, 1)]
 }
 
 // shortest returns the decimal with the fewest significant digits that rounds to mantissa / 2^halvings, which

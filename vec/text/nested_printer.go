@@ -29,14 +29,15 @@ func NewJSONAppender(t vec.Type, special func(vec.Type) Appender) Appender {
 	case t.Kind == vec.JSON:
 		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendCompact(dst, v.Strings[row]) }
 	case t.Kind.Storage() == vec.Floats:
+		size := floatBits(t.Kind)
 		return func(dst []byte, v *vec.Vector, row int32) []byte {
-			if math.Abs(v.Floats[row]) <= math.MaxFloat64 {
-				return p.Append(dst, v, row)
+			if f := v.Floats[row]; math.Abs(f) <= math.MaxFloat64 {
+				return AppendFloat(dst, f, size)
 			}
 			return p.appendInQuotes(dst, v, row)
 		}
 	case t.Kind.IsNumber() || t.Kind == vec.Boolean:
-		return p.Append
+		return p.Appender()
 	default:
 		return p.appendInQuotes
 	}

@@ -76,6 +76,23 @@ func (p *Printer) Append(dst []byte, v *vec.Vector, row int32) []byte {
 	return dst
 }
 
+// Appender returns what does as [Printer.Append] does, without choosing again for each of the usual types.
+func (p *Printer) Appender() Appender {
+	switch scale := int(p.typ.Scale); p.typ.Kind {
+	case vec.Boolean:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendBool(dst, v.Bools[row]) }
+	case vec.Int, vec.BigInt:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendInt(dst, v.Ints[row]) }
+	case vec.Double:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendFloat(dst, v.Floats[row], 64) }
+	case vec.Decimal:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendDecimal(dst, v.Decimals[row], scale) }
+	case vec.Timestamp, vec.TimestampTZ:
+		return func(dst []byte, v *vec.Vector, row int32) []byte { return p.AppendTimestamp(dst, v.Ints[row]) }
+	}
+	return p.Append
+}
+
 // room returns dst with spare capacity, and the start of that.
 func room(dst []byte) ([]byte, *[32]byte) {
 	dst = slices.Grow(dst, 32)

@@ -1,4 +1,7 @@
-// Package encode writes rows as values between fixed texts, which is all that CSV, XML and plain text do.
+// Package encode writes rows as values between fixed texts, which is all that JSON, CSV, XML and plain text do.
+//
+// A few dozen rows at a time, it spells each column in a loop of its own, and then joins the pieces. So
+// nothing branches on a value's type, on its being NULL, or on how many digits it has.
 package encode
 
 import (
@@ -10,28 +13,42 @@ import (
 	"github.com/eventflux-go/eventflux/vec/text"
 )
 
-// Escape appends s in the form that its place needs. Plain is [vec.Vector.Plain].
-type Escape func(dst []byte, s string, plain bool) []byte
+// Escape appends s in the form that its place needs.
+type Escape func(dst []byte, s string) []byte
 
 // Cell says how one value is written.
 type Cell struct {
-	Type vec.Type
+	Column int
+	Type   vec.Type
+	// Replaced takes the value from the row that an update replaces.
+	Replaced bool
 	// Before and After surround the value. Null takes the place of all three.
 	Before, After, Null string
+	// NewAppender, if not nil, is called for each encoder, and spells values in place of a [text.Printer].
+	NewAppender func() text.Appender
 	// Escape is nil if the value's text is safe as it is.
 	Escape Escape
+	// Suspects, if not nil, lists in any order those rows of a STRING that Escape may change. It reuses dst.
+	Suspects func(dst []int32, v *vec.Vector, rows []int32) []int32
 }
 
-// Values gives a vector for each cell.
+// Form is a record: its cells, followed by End.
+type Form struct {
+	Cells []Cell
+	End   string
+}
+
+// Values gives the columns that cells refer to.
 type Values func(*vec.Batch) []*vec.Vector
 
-// Encoding is a [connector.Encoding] whose records are Cells followed by End.
+// Encoding is a [connector.Encoding] whose records have a form.
 type Encoding struct {
 	Head  []byte
 	Media string
-	Cells []Cell
-	End   string
-	// NewValues is called once for each encoder. If it is nil, the cells are the batch's columns.
+	Form  Form
+	// Changes has the forms of deletes and of updates, if they have their own.
+	Changes map[vec.Change]Form
+	// NewValues is called once for each encoder. If it is nil, the columns are the batch's.
 	NewValues func(clock.Clock) Values
 }
 
@@ -39,113 +56,126 @@ func (e *Encoding) Header() []byte      { return e.Head }
 func (e *Encoding) ContentType() string { return e.Media }
 
 func (e *Encoding) NewEncoder(c clock.Clock) connector.Encoder {
-	enc := &encoder{end: newLiteral(e.End), values: func(b *vec.Batch) []*vec.Vector { return b.Cols }}
+	enc := &encoder{forms: []*form{newForm(e.Form)}, values: func(b *vec.Batch) []*vec.Vector { return b.Cols }}
 	if e.NewValues != nil {
 		enc.values = e.NewValues(c)
 	}
-	for _, spec := range e.Cells {
-		enc.cells = append(enc.cells, cell{
-			before: newLiteral(spec.Before), after: newLiteral(spec.After), null: newLiteral(spec.Null),
-			method: methodOf(spec), escape: spec.Escape, printer: text.NewPrinter(spec.Type, text.ISO),
-		})
+	for change, f := range e.Changes {
+		enc.formOf[change-vec.UpdateBefore], enc.forms = len(enc.forms), append(enc.forms, newForm(f))
 	}
 	return enc
 }
 
 type encoder struct {
-	cells   []cell
-	end     literal
-	values  Values
-	scratch []byte
+	values Values
+	forms  []*form
+	formOf [vec.UpdateAfter - vec.UpdateBefore + 1]int
+	tile
 }
 
-type cell struct {
-	before, after, null literal
-	method              method
-	escape              Escape
-	printer             *text.Printer
-	vector              *vec.Vector
+// tile is the records that are being put together.
+type tile struct {
+	pieces    []piece
+	firsts    []int32 // for each row of the batch, the first piece of its record
+	spelled   []byte  // the texts that are not in a vector
+	unspelled int     // at least the size of all else
+
+	present, suspects []int32
+	scratch           []byte
 }
 
-// method is how a cell's value is written. The common ones skip the printer's dispatch on the type.
-type method uint8
-
+// Tiles are long enough to pay for their loops, and small enough for the first-level cache.
 const (
-	printed method = iota
-	printedAndEscaped
-	escaped
-	integer
-	timestamp
+	tilePieces   = 768
+	shortestTile = 16
 )
 
-func methodOf(c Cell) method {
-	switch kind := c.Type.Kind; {
-	case c.Escape != nil && kind == vec.String:
-		return escaped
-	case c.Escape != nil:
-		return printedAndEscaped
-	case kind.IsInteger():
-		return integer
-	case kind.IsTimestamp():
-		return timestamp
+type form struct {
+	cells []*cell
+	// Those of the tile that have this form, and the rows that they replace.
+	rows, replaced []int32
+}
+
+func newForm(spec Form) *form {
+	cells := slices.Clone(spec.Cells)
+	if len(cells) == 0 {
+		cells = []Cell{{Column: noColumn}}
 	}
-	return printed
+	last := &cells[len(cells)-1]
+	last.After, last.Null = last.After+spec.End, last.Null+spec.End
+	f := new(form)
+	for _, c := range cells {
+		f.cells = append(f.cells, newCell(c))
+	}
+	return f
+}
+
+// fill sets the pieces of the form's rows, and then forgets them.
+func (f *form) fill(t *tile, columns []*vec.Vector) {
+	if len(f.rows) == 0 {
+		return
+	}
+	for i, c := range f.cells {
+		rows := f.rows
+		if c.Replaced {
+			rows = f.replaced
+		}
+		c.fill(t, slots{&t.pieces[i], t.firsts}, columns, rows)
+	}
+	f.rows, f.replaced = f.rows[:0], f.replaced[:0]
 }
 
 func (e *encoder) Encode(records *connector.Records) {
-	batch, cells := records.Batch, e.cells
-	for i, v := range e.values(batch) {
-		cells[i].vector = v
+	batch, columns := records.Batch, e.values(records.Batch)
+	records.Data, records.Ends = records.Data[:0], records.Ends[:0]
+	e.firsts = vec.Resize(e.firsts, batch.Rows)
+	for rest := batch.Sel; len(rest) > 0; {
+		n := min(len(rest), max(tilePieces/len(e.forms[0].cells), shortestTile))
+		if len(batch.Changes) > 0 && batch.Changes[rest[n-1]] == vec.UpdateBefore {
+			n++
+		}
+		had := len(records.Ends)
+		e.spelled, e.unspelled = e.spelled[:0], 0
+		if len(batch.Changes) == 0 {
+			records.Ends = e.placeInserts(records.Ends, rest[:n])
+		} else {
+			records.Ends = e.placeChanges(records.Ends, batch.Changes, rest[:n])
+		}
+		for _, f := range e.forms {
+			f.fill(&e.tile, columns)
+		}
+		data := slices.Grow(records.Data, len(e.spelled)+e.unspelled+overrun)
+		records.Data, rest = data[:join(data, e.pieces, records.Ends[had:])], rest[n:]
 	}
-	data, ends := records.Data[:0], records.Ends[:0]
-	for _, row := range batch.Sel {
-		if len(batch.Changes) > 0 && batch.Changes[row] == vec.UpdateBefore {
+}
+
+// placeChanges gives each row a form and its pieces, and appends where those end.
+func (e *encoder) placeChanges(ends []int, changes []vec.Change, rows []int32) []int {
+	n := 0
+	for i, row := range rows {
+		change := changes[row]
+		if e.firsts[row] = int32(n); change == vec.UpdateBefore {
 			continue
 		}
-		for i := range cells {
-			c := &cells[i]
-			v := c.vector
-			if v.IsNull(row) {
-				data = c.null.append(data)
-				continue
-			}
-			switch data = c.before.append(data); c.method {
-			case integer:
-				data = text.AppendInt(data, v.Ints[row])
-			case timestamp:
-				data = c.printer.AppendTimestamp(data, v.Ints[row])
-			case escaped:
-				data = c.escape(data, v.Strings[row], v.Plain)
-			case printed:
-				data = c.printer.Append(data, v, row)
-			case printedAndEscaped:
-				e.scratch = c.printer.Append(e.scratch[:0], v, row)
-				data = c.escape(data, vec.View(e.scratch), false)
-			}
-			if c.after.text != "" {
-				data = c.after.append(data)
-			}
+		f := e.forms[e.formOf[change-vec.UpdateBefore]]
+		if change == vec.UpdateAfter {
+			f.replaced = append(f.replaced, rows[max(i-1, 0)])
 		}
-		data = e.end.append(data)
-		ends = append(ends, len(data))
+		n += len(f.cells)
+		f.rows, ends = append(f.rows, row), append(ends, n)
 	}
-	records.Data, records.Ends = data, ends
+	e.pieces = vec.Resize(e.pieces, n)
+	return ends
 }
 
-// literal is a fixed text. A short one is written with one store, which is cheaper than a call to copy it.
-type literal struct {
-	text  string
-	short [16]byte
-}
-
-func newLiteral(s string) literal {
-	return literal{s, [16]byte(slices.Grow([]byte(s), 16)[:16])}
-}
-
-func (l *literal) append(dst []byte) []byte {
-	if n := len(dst); len(l.text) <= len(l.short) && n+len(l.short) <= cap(dst) {
-		*(*[16]byte)(dst[n : n+16]) = l.short
-		return dst[:n+len(l.text)]
+// placeInserts is [encoder.placeChanges] for rows that are all inserts.
+func (e *encoder) placeInserts(ends []int, rows []int32) []int {
+	f, had := e.forms[0], len(ends)
+	ends = vec.Resize(ends, had+len(rows))
+	firsts, added, width, n := e.firsts, ends[had:][:len(rows)], len(f.cells), 0
+	for i, row := range rows {
+		firsts[row], added[i], n = int32(n), n+width, n+width
 	}
-	return append(dst, l.text...)
+	f.rows, e.pieces = append(f.rows, rows...), vec.Resize(e.pieces, n)
+	return ends
 }

@@ -1,0 +1,134 @@
+package encode
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
+)
+
+// noColumn is the column of a cell that is always NULL.
+const noColumn = -1
+
+type cell struct {
+	Cell
+	value, null *frame
+	printer     *text.Printer
+	appender    text.Appender
+}
+
+func newCell(spec Cell) *cell {
+	c := &cell{Cell: spec, value: newFrame(spec.Before, spec.After), null: newFrame(spec.Null, "")}
+	if spec.NewAppender != nil {
+		c.appender = spec.NewAppender()
+	} else {
+		c.printer = text.NewPrinter(spec.Type, text.ISO)
+		c.appender = c.printer.Appender()
+	}
+	return c
+}
+
+// slots is where the pieces of one cell go.
+type slots struct {
+	first  *piece
+	firsts []int32
+}
+
+func (s slots) of(row int32) *piece {
+	return (*piece)(unsafe.Add(unsafe.Pointer(s.first), int(s.firsts[row])*int(unsafe.Sizeof(piece{}))))
+}
+
+// fill sets the cell's piece for each of the rows.
+func (c *cell) fill(t *tile, to slots, columns []*vec.Vector, rows []int32) {
+	t.unspelled += len(rows) * max(len(c.Before)+len(c.After), len(c.Null))
+	if c.Column == noColumn {
+		c.fillNulls(to, rows)
+		return
+	}
+	v := columns[c.Column]
+	if v.HasNulls() {
+		c.fillNulls(to, rows)
+		t.present = vec.Where(t.present, rows, v.Nulls, false)
+		rows = t.present
+	}
+	switch kind := c.Type.Kind; {
+	case c.printer != nil && (kind == vec.String || kind == vec.JSON):
+		t.unspelled += c.fillStrings(to, v.Strings, rows)
+		c.escapeStrings(t, to, v, rows)
+		return
+	case c.Escape != nil:
+		for _, row := range rows {
+			t.scratch = c.appender(t.scratch[:0], v, row)
+			*to.of(row) = piece{c.value, t.keep(c.Escape(t.spelled, vec.View(t.scratch)))}
+		}
+		return
+	case c.printer != nil && kind.IsInteger():
+		had := len(t.spelled)
+		t.spelled = vec.Resize(t.spelled, had+8*len(rows))
+		rows = rows[c.fillShortInts(to, unsafe.SliceData(t.spelled[had:]), v.Ints, rows):]
+	}
+	t.spelled = c.spell(to, t.spelled, v, rows)
+}
+
+func (c *cell) fillNulls(to slots, rows []int32) {
+	null := c.null
+	for _, row := range rows {
+		p := to.of(row)
+		p.frame, p.text = null, p.text[:0]
+	}
+}
+
+// spell appends the values to spelled. Earlier texts stay where they are, even if that has to move.
+func (c *cell) spell(to slots, spelled []byte, v *vec.Vector, rows []int32) []byte {
+	for _, row := range rows {
+		had := len(spelled)
+		spelled = c.appender(spelled, v, row)
+		*to.of(row) = piece{c.value, vec.View(spelled)[had:]}
+	}
+	return spelled
+}
+
+// keep returns what has been appended to spelled.
+func (t *tile) keep(spelled []byte) string {
+	s := vec.View(spelled)[len(t.spelled):]
+	t.spelled = spelled
+	return s
+}
+
+func (c *cell) fillStrings(to slots, texts []string, rows []int32) (size int) {
+	value := c.value
+	for _, row := range rows {
+		s := texts[row]
+		*to.of(row), size = piece{value, s}, size+len(s)
+	}
+	return size
+}
+
+func (c *cell) escapeStrings(t *tile, to slots, v *vec.Vector, rows []int32) {
+	if c.Escape == nil {
+		return
+	}
+	if c.Suspects != nil {
+		t.suspects = c.Suspects(t.suspects[:0], v, rows)
+		rows = t.suspects
+	}
+	for _, row := range rows {
+		to.of(row).text = t.keep(c.Escape(t.spelled, v.Strings[row]))
+	}
+}
+
+// fillShortInts spells values in eight bytes each from room on, and returns how many rows had such values.
+func (c *cell) fillShortInts(to slots, room *byte, values []int64, rows []int32) int {
+	for i, row := range rows {
+		n := uint64(values[row])
+		if n >= text.ShortInts {
+			return i
+		}
+		digits, size := text.ShortInt(n)
+		out := (*[8]byte)(unsafe.Add(unsafe.Pointer(room), 8*i))
+		binary.LittleEndian.PutUint64(out[:], digits)
+		*to.of(row) = piece{c.value, vec.View(out[:])[:size]}
+	}
+	return len(rows)
+}

@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package encode
+
+var join = joinCopies
