@@ -71,7 +71,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags.StringVar(&b.duckdb, "duckdb", "duckdb", "the DuckDB `program`")
 	flags.StringVar(&b.data, "data", os.TempDir(), "a `folder` for inputs and outputs")
 	flags.StringVar(&b.state, "state", "/var/tmp", "a `folder` for checkpoints, on a real disk")
-	flags.Func("only", "run only the queries, formats and scalings whose names match this `regexp`", func(s string) (err error) {
+	flags.Func("only", "run only the queries and formats whose names match this `regexp`", func(s string) (err error) {
 		b.only, err = regexp.Compile(s)
 		return err
 	})
