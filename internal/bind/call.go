@@ -24,6 +24,9 @@ func (in *scope) call(c *sql.Call) *expr.Expr {
 	if isWindowCall(c) {
 		return in.windowCall(c)
 	}
+	if e, is := in.groupBound(c); is {
+		return e
+	}
 	if name == "grouping" || name == "grouping_id" {
 		return in.groupingBits(c)
 	}

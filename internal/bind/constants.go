@@ -11,7 +11,7 @@ func (b *binder) oneRow() *relation {
 		b.app.Script = append(b.app.Script, plan.Action{Target: b.unit, Rows: []plan.Row{{Span: b.current.Span}}})
 	}
 	if readers := b.unit.Readers; readers == nil || readers[len(readers)-1] != b.current.Query {
-		b.unit.Readers = append(readers, b.current.Query)
+		b.unit.Readers = append(b.unit.Readers, b.current.Query)
 	}
 	return &relation{node: &plan.Scan{Stream: b.unit}}
 }

@@ -70,7 +70,13 @@ func (s *selection) join(written *sql.Join) *relation {
 		j.conditions = condition.Conjuncts()
 	}
 	if written.Using != nil || written.Natural {
-		return s.using(r, written)
+		r = s.using(r, written)
+	}
+	if r != nil && (written.Kind == sql.Semi || written.Kind == sql.Anti) {
+		if j.kind = plan.Semi; written.Kind == sql.Anti {
+			j.kind, j.preserved[plan.Left] = plan.Anti, true
+		}
+		return s.narrowBy(left, j)
 	}
 	return r
 }

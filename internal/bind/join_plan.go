@@ -30,6 +30,7 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 		return false
 	}
 	if node.Version == plan.AllRows && !node.Sides[plan.Left].Passing && !node.Sides[plan.Right].Passing {
+		j.conditions = append(j.conditions, s.impliedEnds(j)...)
 		j.planTimeBounds(node, place)
 		// A row that is taken back must find all that it has met, and a table's rows do not age.
 		if keepsRows := node.Sides[plan.Left].Expires == plan.NoColumn || node.Sides[plan.Right].Expires == plan.NoColumn; keepsRows &&
@@ -39,8 +40,13 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 	}
 
 	var residual []*expr.Expr
+	nullSafe := node.Version == plan.AllRows && !slices.ContainsFunc(j.conditions, func(e *expr.Expr) bool { return j.comparesSides(e, "=") })
 	for _, e := range j.conditions {
-		if e.Op == expr.Call && e.Name == "=" && j.sideOf(e.Args[0])+j.sideOf(e.Args[1]) == 1 && sameStorage(e.Args[0].Type, e.Args[1].Type) {
+		isKey := j.comparesSides(e, "=")
+		if nullSafe && e.Op == expr.Call && e.Name == "not" && j.comparesSides(e.Args[0], "is distinct from") {
+			e, isKey, node.NullsMatch = e.Args[0], true, true
+		}
+		if isKey {
 			for _, key := range e.Args {
 				side := j.sideOf(key)
 				node.Sides[side].Keys = append(node.Sides[side].Keys, place(side, j.guarded(key)))
@@ -66,6 +72,11 @@ func (s *selection) planJoin(r *relation, j *joining) bool {
 
 	j.describe(r, node)
 	return node.Residual == nil || s.canRetract(r, node.Residual, j.span)
+}
+
+// comparesSides reports whether e applies an operator to a value of each side, in a way that makes keys of them.
+func (j *joining) comparesSides(e *expr.Expr, operator string) bool {
+	return e.Op == expr.Call && e.Name == operator && j.sideOf(e.Args[0])+j.sideOf(e.Args[1]) == 1 && sameStorage(e.Args[0].Type, e.Args[1].Type)
 }
 
 // guarded returns a key that is NULL, and so does not fail, for a row that the other conditions on its side rule out.
@@ -139,7 +150,8 @@ func (s *selection) planVersions(node *plan.Join, j *joining) bool {
 	})):
 		s.problems.Errorf(j.span, "ASOF JOIN takes equal keys, and one condition left.ts >= right.ts or left.ts > right.ts on the two event times")
 	case right.Time == plan.NoColumn:
-		s.problems.Errorf(j.span, "the versions of the right side need a time").Hintf("give it a WATERMARK")
+		s.problems.Errorf(j.span, "the versions of the right side need a time").
+			Hintf("make it a table with a primary key and a WATERMARK; for the latest earlier row of a stream, use ASOF JOIN")
 	case right.Preserved:
 		s.problems.Errorf(j.span, "a join as of a time can be only inner or left")
 	case j.sides[plan.Left].updating || j.matchesTime && j.sides[plan.Right].updating && j.sides[plan.Right].key == nil:

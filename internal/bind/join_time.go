@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"slices"
+
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/vec"
@@ -74,6 +76,35 @@ func (j *joining) columnOf(e *expr.Expr, side int) column {
 
 func (j *joining) isEventTime(e *expr.Expr, side int) bool {
 	return e.Op == expr.Column && j.sideOf(e) == side && j.columnOf(e, side).eventTime
+}
+
+// impliedEnds equates the ends of the windows whose starts are equated, where one follows from the other.
+func (s *selection) impliedEnds(j *joining) (conditions []*expr.Expr) {
+	endOf := func(start *expr.Expr) (*expr.Expr, *plan.Windowing) {
+		side := j.sideOf(start)
+		if start.Op != expr.Column || j.sides[side].isJoin {
+			return nil, nil
+		}
+		c := j.columnOf(start, side)
+		end := slices.IndexFunc(j.sides[side].columns, func(end column) bool { return end.bounds == c.bounds && end.part == plan.WindowEnd })
+		if !c.fixesEnd() || c.part != plan.WindowStart || end < 0 {
+			return nil, nil
+		}
+		return shifted(s.scopeOf(j.sides[side], "").column(end), side*len(j.sides[plan.Left].columns)), c.bounds
+	}
+	for _, e := range j.conditions {
+		if !j.comparesSides(e, "=") {
+			continue
+		}
+		a, first := endOf(e.Args[0])
+		b, second := endOf(e.Args[1])
+		if a != nil && b != nil && first.SameWindows(second) {
+			if equal := s.operator("=", j.span, a, b); !slices.ContainsFunc(j.conditions, equal.Equal) {
+				conditions = append(conditions, equal)
+			}
+		}
+	}
+	return conditions
 }
 
 // planTimeBounds lets rows expire. If a match needs one side's event time to be no later than some time of

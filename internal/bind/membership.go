@@ -34,6 +34,7 @@ func (s *selection) memberTest(n *sql.Nested, outer *relation) *memberTest {
 	if limit, _ := wholeNumber(q.Limit); n.Exists && limit > 0 && q.Offset == nil {
 		q.Limit, q.OrderBy = nil, nil // one row is all that it asks for
 	}
+	q.Distinct = q.Distinct && (q.Limit != nil || q.Offset != nil) // so that a table stays one to look up in
 	right, c := s.subquery(&q, outer)
 	if right == nil || !n.Exists && !s.hasWidth(c, len(n.Values), n.Span) {
 		return nil

@@ -90,7 +90,11 @@ func (s *selection) relation(from sql.Relation) *relation {
 	case *sql.Aliased:
 		return s.alias(s.relation(from.Input), from)
 	case *sql.TableFunction:
-		return s.tableFunction(s.buildJoins(s.relation(from.Input), nil), from)
+		r := s.buildJoins(s.relation(from.Input), nil)
+		if r != nil && from.Where != nil {
+			r = s.filter(r, s.scopeOf(r, "the WHERE of a session").condition(from.Where), from.Where)
+		}
+		return s.tableFunction(r, from)
 	case *sql.Windowed:
 		return s.windowClause(s.buildJoins(s.relation(from.Input), nil), from)
 	case *sql.Join:

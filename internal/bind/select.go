@@ -3,7 +3,6 @@ package bind
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/eventflux-go/eventflux/internal/diag"
@@ -28,6 +27,7 @@ type selection struct {
 	query        *sql.Select
 	versioned    *sql.Versioned // the one that the join being bound takes
 	computedKeys []computedKey
+	groupsAll    bool
 	deferred     map[*scalar.Bound]*deferred
 	subqueries   map[*sql.Nested]*expr.Expr
 	windowCalls  []*windowCall
@@ -66,6 +66,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	in := s.scopeWithin(r, "")
 	in.grouping = g
 	items := in.items(q.Items)
+	g.addSubqueryKeys(items)
 	o, qualify := s.ordering(in, items), s.qualification(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {
@@ -80,7 +81,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	}
 
 	items = slices.Concat(items, o.extra, qualify)
-	if len(g.keys)+len(g.calls) > 0 || having != nil {
+	if q.GroupBy != nil || len(g.keys)+len(g.calls) > 0 || having != nil {
 		s.appendsVersions = s.appendsVersions && s.windowCalls == nil
 		r = g.build(items, having)
 	} else {
@@ -126,31 +127,6 @@ func (s *selection) where(r *relation) (_ *relation, rest *expr.Expr, correlated
 	return r, rest, correlated
 }
 
-// groupKeys returns the expressions of GROUP BY, where a number or an alias stands for a select item.
-func (s *selection) groupKeys(r *relation) (keys []sql.Expr) {
-	items := s.query.Items
-	for _, key := range s.query.GroupBy {
-		switch written := key.(type) {
-		case *sql.Literal:
-			if n, err := strconv.Atoi(written.Text); err == nil && written.Kind == vec.Decimal {
-				if n < 1 || n > len(items) {
-					s.problems.Errorf(written.Span, "the select list has only %s", plural(len(items), "item"))
-				} else {
-					key = items[n-1].Expr
-				}
-			}
-		case *sql.Name:
-			named := func(name string) bool { return written.Relation.Name == "" && sameName(name, written.Column.Name) }
-			i := slices.IndexFunc(items, func(it *sql.Item) bool { return named(it.Alias.Name) })
-			if i >= 0 && !slices.ContainsFunc(r.columns, func(c column) bool { return named(c.Name) }) {
-				key = items[i].Expr
-			}
-		}
-		keys = append(keys, key)
-	}
-	return keys
-}
-
 func (in *scope) items(written []*sql.Item) (items []item) {
 	for _, w := range written {
 		if star, ok := w.Expr.(*sql.Star); ok {
@@ -186,6 +162,14 @@ func (in *scope) expand(star *sql.Star) (items []item) {
 		in.problems.Errorf(star.Span, "* needs a FROM clause")
 	} else if items == nil {
 		in.unknownRelation(star.Relation)
+	}
+	for _, name := range star.Except {
+		kept := slices.DeleteFunc(slices.Clone(items), func(it item) bool { return sameName(it.name, name.Name) })
+		if len(kept) == len(items) || len(kept) == 0 {
+			in.problems.Errorf(name.Span, "'%s' must be one of the columns of *, and not the last that is left", name.Name)
+			break
+		}
+		items = kept
 	}
 	return items
 }

@@ -35,10 +35,11 @@ type Name struct {
 	Column   Ident
 }
 
-// Star is * or relation.*.
+// Star is * or relation.*, perhaps without some columns.
 type Star struct {
 	At
 	Relation Ident
+	Except   []Ident
 }
 
 // Call applies an operator or a function, whose name is in lower case. "[]" is a subscript, "." takes the

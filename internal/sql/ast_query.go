@@ -14,10 +14,12 @@ type Select struct {
 	Where    Expr
 	GroupBy  []Expr
 	// Sets lists the grouping sets, if there are several, by the places of their keys in GroupBy.
-	Sets    [][]int
-	Having  Expr
-	Windows []*NamedWindow
-	Qualify Expr
+	Sets [][]int
+	// GroupWindow is the call of TUMBLE, HOP or SESSION that GROUP BY had. It has become a table function.
+	GroupWindow *Call
+	Having      Expr
+	Windows     []*NamedWindow
+	Qualify     Expr
 
 	OrderBy       []*Order
 	Limit, Offset Expr
@@ -113,6 +115,7 @@ type Aliased struct {
 type TableFunction struct {
 	Name        Ident
 	Input       Relation
+	Where       Expr // keeps rows out of the windows
 	PartitionBy []Expr
 	Time        *Name
 	Args        []*Item // the alias is the name of a named argument
@@ -135,6 +138,8 @@ const (
 	Left  JoinKind = "LEFT"
 	Right JoinKind = "RIGHT"
 	Full  JoinKind = "FULL"
+	Semi  JoinKind = "SEMI"
+	Anti  JoinKind = "ANTI"
 )
 
 // Join pairs the rows of two relations.

@@ -18,6 +18,7 @@ const (
 	concatLevel
 	sumLevel
 	productLevel
+	powerLevel
 	zoneLevel
 	signLevel
 )
@@ -39,6 +40,7 @@ var infixSymbols = map[string]operator{
 	"->": {"->", concatLevel, false}, "->>": {"->>", concatLevel, false},
 	"+": {"+", sumLevel, false}, "-": {"-", sumLevel, false},
 	"*": {"*", productLevel, false}, "/": {"/", productLevel, false}, "%": {"%", productLevel, false},
+	"^": {"power", powerLevel, false},
 }
 
 // longestChain bounds a run such as a + b + c, each operator of which deepens the tree. AND and OR
@@ -109,6 +111,8 @@ func (p *parser) infix(start diag.Span, left Expr, level int) Expr {
 	case level < isLevel && p.accept("IS"):
 		negated := p.accept("NOT")
 		return p.negate(negated, op, p.is(start, op, left))
+	case level < isLevel && isOneOf(op, "ISNULL", "NOTNULL"):
+		return p.negate(p.advance().is("NOTNULL"), op, p.call(start, op, "is_null", left))
 	case level < matchLevel && p.startsMatch():
 		negated := p.accept("NOT")
 		return p.negate(negated, op, p.match(start, left))

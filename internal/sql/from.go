@@ -22,8 +22,9 @@ func (p *parser) from() Relation {
 }
 
 func (p *parser) startsJoin() bool {
-	return p.at("JOIN") || isOneOf(p.token, "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "ASOF", "NATURAL") &&
-		isOneOf(p.peek(1), "JOIN", "OUTER", "INNER", "LEFT", "RIGHT", "FULL")
+	return p.at("JOIN") || p.at("SEMI", "JOIN") || p.at("ANTI", "JOIN") || p.at("LEFT") && isOneOf(p.peek(1), "SEMI", "ANTI", "ASOF") ||
+		isOneOf(p.token, "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "ASOF", "NATURAL") &&
+			isOneOf(p.peek(1), "JOIN", "OUTER", "INNER", "LEFT", "RIGHT", "FULL")
 }
 
 func (p *parser) joins() Relation { return p.joinsOnto(p.relation()) }
@@ -38,6 +39,11 @@ func (p *parser) joinsOnto(left Relation) Relation {
 		if isOneOf(p.token, "INNER", "LEFT", "RIGHT", "FULL") {
 			j.Kind = JoinKind(strings.ToUpper(p.advance().value))
 			p.accept("OUTER")
+		}
+		if isOneOf(p.token, "SEMI", "ANTI") && !j.AsOf && !crosses && (j.Kind == Inner || j.Kind == Left) {
+			j.Kind = JoinKind(strings.ToUpper(p.advance().value))
+		} else if p.accept("ASOF") {
+			j.AsOf = true
 		}
 		p.expect("JOIN")
 		j.Span = p.since(start)
@@ -130,10 +136,10 @@ func (p *parser) startsClause() bool {
 		return true
 	case "GROUP", "ORDER":
 		return next.is("BY")
-	case "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "ASOF", "NATURAL":
+	case "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "ASOF", "NATURAL", "SEMI", "ANTI":
 		return p.startsJoin()
 	case "LIMIT", "OFFSET":
-		return next.kind == number
+		return next.kind == number || next.is("ALL")
 	case "FETCH":
 		return isOneOf(next, "FIRST", "NEXT")
 	case "INSERT", "EMIT", "FOR", "FORMAT", "OUTPUT":

@@ -7,6 +7,7 @@ const mostSets = 4096
 
 // groupBy spells out ROLLUP, CUBE and GROUPING SETS, and takes the product of those that stand side by side.
 func (p *parser) groupBy(q *Select) {
+	q.GroupBy = []Expr{} // even () groups
 	sets := [][]int{nil}
 	for _, element := range list(p, func() [][]int { return p.groupingElement(q) }) {
 		p.limitSets(len(sets) * len(element))
@@ -21,6 +22,7 @@ func (p *parser) groupBy(q *Select) {
 	if len(sets) > 1 {
 		q.Sets = sets
 	}
+	p.lowerGroupWindow(q)
 }
 
 func (p *parser) limitSets(n int) {

@@ -229,7 +229,7 @@ func describe(t token) string {
 // unsupported lists SQL that is recognised, by its first words, only so that it is refused by name.
 var unsupported = []string{
 	"MATCH_RECOGNIZE", "OUTPUT", "PARTITION WITH", "UPDATE", "DELETE", "UPSERT INTO", "WITH RECURSIVE", "DISTINCT ON",
-	"CREATE TRIGGER", "CREATE AGGREGATION", "CREATE FUNCTION",
+	"CREATE TRIGGER", "CREATE AGGREGATION", "CREATE FUNCTION", "EXECUTE STATEMENT SET", "BEGIN STATEMENT SET", "DROP", "ALTER",
 }
 
 func (p *parser) refuseKnownSyntax() {

@@ -127,7 +127,7 @@ func (p *parser) caseExpr() Expr {
 func (p *parser) function() Expr {
 	name := p.advance()
 	p.expect("(")
-	c := &Call{Func: Ident{strings.ToLower(name.value), name.span}, Distinct: p.accept("DISTINCT")}
+	c := &Call{Func: Ident{strings.ToLower(name.value), name.span}, Distinct: !p.acceptAll() && p.accept("DISTINCT")}
 	if !p.at(")") && (c.Func.Name != "count" || !p.accept("*")) {
 		c.Args = p.arguments(&c.Func.Name)
 	}

@@ -1,6 +1,10 @@
 package sql
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
 
 // ownQuery parses the query of a statement.
 func (p *parser) ownQuery() *Select {
@@ -74,7 +78,7 @@ func (p *parser) operand() *Select {
 	q := &Select{Span: p.token.span}
 	p.expect("SELECT")
 	p.refuseKnownSyntax()
-	q.Distinct = p.accept("DISTINCT")
+	q.Distinct = !p.acceptAll() && p.accept("DISTINCT")
 	q.Items = list(p, p.item)
 	if p.accept("FROM") {
 		q.From = p.from()
@@ -101,18 +105,31 @@ func (p *parser) operand() *Select {
 	return q
 }
 
+// acceptAll moves past the ALL that is the opposite of DISTINCT, and not past a column of that name.
+func (p *parser) acceptAll() bool {
+	if !p.at("ALL") {
+		return false
+	}
+	next := p.peek(1)
+	startsValue := next.kind != symbol && next.kind != endOfFile &&
+		!isOneOf(next, "FROM", "AS", "AND", "OR", "IS", "NOT", "IN", "BETWEEN", "LIKE", "ILIKE", "ORDER")
+	return (startsValue || next.is("*") && isOneOf(p.peek(2), "FROM", ",")) && p.accept("ALL")
+}
+
 func (p *parser) tail(q *Select) {
 	q.OrderBy = p.orderBy()
 	for {
 		switch {
+		case q.Limit == nil && p.accept("LIMIT", "ALL"):
 		case q.Limit == nil && p.accept("LIMIT"):
 			q.Limit = p.expr()
 		case q.Offset == nil && p.accept("OFFSET"):
 			q.Offset = p.expr()
 			_ = p.accept("ROWS") || p.accept("ROW")
 		case q.Limit == nil && p.accept("FETCH"):
-			p.oneOf("FIRST", "NEXT")
-			q.Limit = p.expr()
+			if q.Limit = (&Literal{At{p.oneOf("FIRST", "NEXT").Span}, vec.Decimal, "1"}); !isOneOf(p.token, "ROWS", "ROW") {
+				q.Limit = p.expr()
+			}
 			p.oneOf("ROWS", "ROW")
 			p.expect("ONLY")
 		default:
@@ -146,12 +163,12 @@ func (p *parser) clause(keyword string) Expr {
 func (p *parser) item() *Item {
 	start := p.token.span
 	if p.accept("*") {
-		return &Item{Expr: &Star{At: At{start}}}
+		return p.star(&Star{At: At{start}})
 	}
 	if isName(p.token) && p.peek(1).is(".") && p.peek(2).is("*") {
 		relation := p.name("a stream name")
 		p.expect(".", "*")
-		return &Item{Expr: &Star{At{p.since(start)}, relation}}
+		return p.star(&Star{At: At{p.since(start)}, Relation: relation})
 	}
 	item := &Item{Expr: p.expr()}
 	// Any word may be an alias, so only what follows it can tell that it is one.
@@ -160,4 +177,12 @@ func (p *parser) item() *Item {
 		item.Alias = p.columnName()
 	}
 	return item
+}
+
+func (p *parser) star(star *Star) *Item {
+	if isOneOf(p.token, "EXCEPT", "EXCLUDE") && p.peek(1).is("(") {
+		p.advance()
+		star.Except = inParens(p, p.columnName)
+	}
+	return &Item{Expr: star}
 }

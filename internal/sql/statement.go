@@ -46,7 +46,9 @@ func (p *parser) row() *Row {
 }
 
 func (p *parser) create() *Create {
-	p.accept("MATERIALIZED") // every view is kept up to date
+	// A declaration lasts as long as its app, and every view is kept up to date.
+	p.accept("OR", "REPLACE")
+	_ = p.accept("TEMPORARY") || p.accept("TEMP") || p.accept("MATERIALIZED")
 	c := &Create{Object: Object(p.oneOf(string(Stream), string(Table), string(Source), string(Sink), string(View)).Name)}
 	c.IfNotExists = p.accept("IF", "NOT", "EXISTS")
 	c.Name = p.name("a " + strings.ToLower(string(c.Object)) + " name")
@@ -61,6 +63,7 @@ func (p *parser) create() *Create {
 	case c.Object == Stream || p.at("("):
 		inParens(p, func() bool { p.element(c); return true })
 	}
+	p.comment()
 	for p.accept("INCLUDE") {
 		c.Includes = append(c.Includes, p.include())
 	}
@@ -77,11 +80,17 @@ func (p *parser) view(c *Create) {
 	if p.at("(") {
 		c.ViewColumns = inParens(p, p.columnName)
 	}
-	if p.accept("WITH") {
+	if p.comment(); p.accept("WITH") {
 		c.With = p.options()
 	}
 	p.expect("AS")
 	c.Query = p.ownQuery()
+	p.accept("EMIT", "ON", "WINDOW", "CLOSE")
+}
+
+// comment moves past COMMENT 'text', and reports whether there was one.
+func (p *parser) comment() bool {
+	return p.at("COMMENT") && p.peek(1).kind == text && p.accept("COMMENT") && p.advance().kind == text
 }
 
 func (p *parser) sinkQuery() (q *Select) {
@@ -96,6 +105,10 @@ func (p *parser) sinkQuery() (q *Select) {
 }
 
 func (p *parser) element(c *Create) {
+	if p.at("CONSTRAINT") && p.peek(2).is("PRIMARY") && p.peek(4).is("(") {
+		p.advance()
+		p.name("a constraint name")
+	}
 	start := p.token.span
 	switch {
 	case c.Object != Stream && p.accept("*"):
@@ -124,7 +137,7 @@ func (p *parser) column(c *Create) *Column {
 			column.Computed = p.expr()
 		case p.accept("NOT", "NULL"):
 			column.NotNull = true
-		case p.accept("NULL"):
+		case p.accept("NULL"), p.comment():
 		case p.accept("PRIMARY", "KEY"):
 			p.primaryKey(c, []Ident{column.Name})
 		default:
