@@ -38,6 +38,8 @@ type joinSide struct {
 	*join
 	index int
 	rows  *state.Rows
+	// unlists is false if a row stays for good, and so needs no link to the previous one.
+	unlists bool
 	// twins leads from a key and a row's values to the latest listed row that has them, if the input retracts.
 	twins     *state.Map
 	twinKey   *vec.Vector
@@ -56,11 +58,11 @@ const (
 	keyWords = 3
 )
 
-// The spare words of a stored row. The last is only there if its side retracts or expires.
+// The spare words of a stored row. A side has only as many as it needs.
 const (
-	rowLinks = iota // the previous row above the next
-	rowKey          // its key above the number of its matches
-	rowOlder        // the row before it with the same values, or else in the same run
+	rowNext     = iota // its key above the next row of its list
+	rowPrevious        // the previous row above the number of its matches
+	rowOlder           // the row before it with the same values, or else in the same run
 )
 
 // joinRow is a row that has yet to meet the other side.
@@ -82,7 +84,13 @@ func newJoin(node *plan.Join, site Site) *join {
 		if s.Expires == plan.NoColumn {
 			s.ttl = node.TTL.Microseconds()
 		}
-		s.rows, s.nextDue = state.NewRows(in, s.Stored(), rowOlder+vec.Bit(retracts || s.Expires != plan.NoColumn || s.ttl > 0)), s.timers.Next()
+		spare := rowNext + 1
+		if retracts || s.Expires != plan.NoColumn || s.ttl > 0 {
+			spare = rowOlder + 1
+		} else if node.Version != plan.AllRows || s.counts() {
+			spare = rowPrevious + 1
+		}
+		s.rows, s.unlists, s.nextDue = state.NewRows(in, s.Stored(), spare), spare > rowPrevious, s.timers.Next()
 		if retracts {
 			s.twinKey = vec.New(vec.BigInt.Type(), 0)
 			s.twins = state.NewMap(in.In("twins"), append(s.Stored(), vec.Field{Type: s.twinKey.Type, NotNull: true}), 2)
@@ -156,7 +164,7 @@ func (s *joinSide) store(b *Batch, sel []int32) {
 	s.cols = columnsAt(s.cols[:0], b, s.Columns)
 	s.rows.Add(s.cols, sel, s.ids, s.keys.records)
 	for i, row := range sel {
-		arrivals[i].id, s.keys.records[row][rowKey] = s.ids[row], uint64(arrivals[i].key)<<32
+		arrivals[i].id, s.keys.records[row][rowNext] = s.ids[row], uint64(arrivals[i].key)<<32
 	}
 	if s.node.Version != plan.AllRows {
 		s.await(b, sel, arrivals)
@@ -221,7 +229,7 @@ func (s *joinSide) arrive(row *joinRow, seq int64) {
 	at := step{side: int8(s.index), weight: row.weight, row: id, seq: seq, horizon: row.horizon}
 	if !other.Passing && row.expires != unmatchable {
 		for at.other = state.ID(s.byKey.Get(row.key)[other.index] >> 32); at.other != state.None; {
-			next := state.ID(other.rows.Get(at.other)[rowLinks])
+			next := state.ID(other.rows.Get(at.other)[rowNext])
 			s.pairs.add(at)
 			at.other = next
 		}

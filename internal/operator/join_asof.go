@@ -21,7 +21,7 @@ func (s *joinSide) await(b *Batch, sel []int32, arrivals []joinRow) {
 		if arrivals[i].weight > 0 || !b.Cols[s.Time].IsNull(row) && b.Cols[s.Time].Ints[row] > t {
 			t = b.Cols[s.Time].Ints[row]
 		}
-		record[rowLinks] = uint64(vec.Bit(arrivals[i].weight < 0)*awaitsAsDelete | vec.Bit(arrivals[i].expires == unmatchable)*awaitsUnmatchable)
+		record[rowPrevious] = uint64(vec.Bit(arrivals[i].weight < 0)*awaitsAsDelete | vec.Bit(arrivals[i].expires == unmatchable)*awaitsUnmatchable)
 		*s.ordinals++
 		s.early.Add(state.Timer{Time: t, Order: int64(vec.Bit(second))<<62 | *s.ordinals, ID: arrivals[i].id})
 	}
@@ -32,12 +32,12 @@ func (j *join) release(seq int64) {
 	for timer, due := j.early.Pop(j.watermark - 1); due; timer, due = j.early.Pop(j.watermark - 1) {
 		s := j.sides[vec.Bit((timer.Order>>62 == 1) != (j.node.Version == plan.AtOrBefore))]
 		record := s.rows.Edit(timer.ID)
-		row := joinRow{id: timer.ID, key: state.ID(record[rowKey] >> 32), weight: 1, horizon: NoTime, expires: EndOfInput}
-		isDelete := record[rowLinks]&awaitsAsDelete != 0
-		if record[rowLinks]&awaitsUnmatchable != 0 {
+		row := joinRow{id: timer.ID, key: state.ID(record[rowNext] >> 32), weight: 1, horizon: NoTime, expires: EndOfInput}
+		isDelete := record[rowPrevious]&awaitsAsDelete != 0
+		if record[rowPrevious]&awaitsUnmatchable != 0 {
 			row.expires = unmatchable
 		}
-		if record[rowLinks] = 0; s.index == plan.Left {
+		if record[rowPrevious] = 0; s.index == plan.Left {
 			s.arrive(&row, seq)
 			continue
 		}

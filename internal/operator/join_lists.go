@@ -18,8 +18,10 @@ func (s *joinSide) list(id, key state.ID) state.Record {
 	if last := state.ID(*ends); last == state.None {
 		*ends = uint64(id) << 32
 	} else {
-		s.rows.Edit(last)[rowLinks] |= uint64(id)
-		record[rowLinks] = uint64(last) << 32
+		s.rows.Edit(last)[rowNext] |= uint64(id)
+		if s.unlists {
+			record[rowPrevious] = uint64(last) << 32
+		}
 	}
 	setLow(ends, uint64(id))
 	return record
@@ -27,16 +29,16 @@ func (s *joinSide) list(id, key state.ID) state.Record {
 
 func (s *joinSide) unlist(id state.ID) (record state.Record) {
 	record = s.rows.Get(id)
-	previous, next, key := record[rowLinks]>>32, record[rowLinks]&math.MaxUint32, state.ID(record[rowKey]>>32)
+	previous, next, key := record[rowPrevious]>>32, record[rowNext]&math.MaxUint32, state.ID(record[rowNext]>>32)
 	if previous == 0 {
 		setHigh(&s.byKey.Edit(key)[s.index], next)
 	} else {
-		setLow(&s.rows.Edit(state.ID(previous))[rowLinks], next)
+		setLow(&s.rows.Edit(state.ID(previous))[rowNext], next)
 	}
 	if next == 0 {
 		setLow(&s.byKey.Edit(key)[s.index], previous)
 	} else {
-		setHigh(&s.rows.Edit(state.ID(next))[rowLinks], previous)
+		setHigh(&s.rows.Edit(state.ID(next))[rowPrevious], previous)
 	}
 	return record
 }
@@ -83,7 +85,7 @@ func (s *joinSide) expire(upTo, seq int64) {
 }
 
 func (s *joinSide) remove(id state.ID) {
-	key := state.ID(s.rows.Get(id)[rowKey] >> 32)
+	key := state.ID(s.rows.Get(id)[rowNext] >> 32)
 	s.rows.Remove(id)
 	users := &s.byKey.Edit(key)[keyUsers]
 	if *users--; *users == 0 {

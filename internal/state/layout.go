@@ -113,12 +113,27 @@ func canonicalBits(f float64) uint64 {
 	return math.Float64bits(f)
 }
 
-// keep fills a record from the words that encode made of a row.
-func (l *layout) keep(record Record, encoded []uint64, cols []*vec.Vector, row int32) {
+// encodeStored is encode for rows that will all be stored, so it gives their long strings places.
+func (l *layout) encodeStored(dst []uint64, cols []*vec.Vector, sel []int32) []uint64 {
+	dst = l.encode(dst, cols, sel, false)
+	for _, c := range l.strings {
+		l.heap.storeAll(dst[c.at:], l.width(), cols[c.index].Strings, sel)
+	}
+	return dst
+}
+
+// fill copies a row's words to its record, and returns them there.
+func (l *layout) fill(record Record, encoded []uint64) []uint64 {
 	words := record[l.start:][:len(encoded)]
 	for i, word := range encoded { //nolint:staticcheck // For so few words, a loop beats the call that copy makes.
 		words[i] = word
 	}
+	return words
+}
+
+// keep fills a record from the words that encode made of a row.
+func (l *layout) keep(record Record, encoded []uint64, cols []*vec.Vector, row int32) {
+	words := l.fill(record, encoded)
 	for i := range l.strings {
 		if c := &l.strings[i]; words[c.at+1] >= isLong {
 			words[c.at] = l.heap.storeLong(cols[c.index].Strings[row])

@@ -29,10 +29,10 @@ func (r *Rows) Fill(cols []*vec.Vector, sel []int32, ids []ID) {
 	if len(sel) == 0 {
 		return
 	}
-	r.encoded = r.layout.encode(r.encoded, cols, sel, false)
+	r.encoded = r.layout.encodeStored(r.encoded, cols, sel)
 	width := r.layout.width()
 	for i, row := range sel {
-		r.layout.keep(r.table.Edit(ids[row]), r.encoded[i*width:][:width], cols, row)
+		r.layout.fill(r.table.Edit(ids[row]), r.encoded[i*width:][:width])
 	}
 }
 

@@ -35,11 +35,11 @@ func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID, records []Record) 
 	if len(sel) == 0 {
 		return
 	}
-	r.encoded = r.layout.encode(r.encoded, cols, sel, false)
+	r.encoded = r.layout.encodeStored(r.encoded, cols, sel)
 	width := r.layout.width()
 	for i, row := range sel {
 		id, record := r.table.Add()
-		r.layout.keep(record, r.encoded[i*width:][:width], cols, row)
+		r.layout.fill(record, r.encoded[i*width:][:width])
 		ids[row], records[row] = id, record
 	}
 }

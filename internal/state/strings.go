@@ -2,12 +2,9 @@ package state
 
 import (
 	"encoding/binary"
-	"math"
 	"slices"
 	"strconv"
 	"unsafe"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -35,15 +32,7 @@ const (
 type stringHeap struct {
 	blocks  [len(blockWords)]*Table
 	scratch []byte
-	// recent remembers blocks by the hash of their text, since long strings such as URLs tend to repeat. It is
-	// only a hint, and is not saved.
-	recent []recentBlock
-	misses uint
-}
-
-type recentBlock struct {
-	hash uint32
-	id   ID
+	recent  recentBlocks
 }
 
 func newStringHeap(in Scope) *stringHeap {
@@ -101,10 +90,12 @@ func (h *stringHeap) store(words []uint64, s string) {
 func (h *stringHeap) storeLong(s string) (reference uint64) {
 	table := h.tableFor(len(s))
 	if isChain(len(s)) {
-		return uint64(len(s))<<32 | uint64(storeChain(table, s))
+		return referenceTo(s, storeChain(table, s))
 	}
-	return uint64(len(s))<<32 | uint64(h.share(table, s))
+	return referenceTo(s, h.recent.share(table, s, h.recent.hash(table, s)))
 }
+
+func referenceTo(s string, first ID) uint64 { return uint64(len(s))<<32 | uint64(first) }
 
 func isChain(length int) bool { return length > longestBlock*8-linkBytes }
 
@@ -119,37 +110,6 @@ func storeChain(table *Table, s string) ID {
 		id, block = table.Add()
 		binary.LittleEndian.PutUint32(link, uint32(id))
 	}
-}
-
-// share returns a block with a string's text, which is a recent one if that has it. While strings do not
-// repeat, it looks for only a few of them.
-func (h *stringHeap) share(table *Table, s string) ID {
-	const remembered, patience, sampled = 1 << 15, 1 << 12, 16
-	unused := recentBlock{}
-	recent, hash := &unused, uint32(0)
-	if h.misses++; table.Len() >= patience/sampled && (h.misses < patience || h.misses%sampled == 0) {
-		if h.recent == nil {
-			h.recent = make([]recentBlock, remembered)
-		}
-		wide := xxh3.HashString(s)
-		recent, hash = &h.recent[wide%remembered], uint32(wide>>32)&^0xFF|table.width
-		if recent.hash == hash {
-			// The block may have been freed or reused since.
-			content, users := splitBlock(table.Get(recent.id))
-			if n := binary.LittleEndian.Uint32(users); n > 0 && n < math.MaxUint32 && string(content[:len(s)]) == s {
-				_, users = splitBlock(table.Edit(recent.id))
-				binary.LittleEndian.PutUint32(users, n+1)
-				h.misses = 0
-				return recent.id
-			}
-		}
-	}
-	id, block := table.Add()
-	content, users := splitBlock(block)
-	copy(content, s)
-	binary.LittleEndian.PutUint32(users, 1)
-	*recent = recentBlock{hash, id}
-	return id
 }
 
 // view returns a string that lasts until the heap or the words are next used.
