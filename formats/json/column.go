@@ -149,12 +149,16 @@ func (c *column) convert(rows []int32) {
 		c.restoreQuotes(rows)
 		return
 	}
-	for _, row := range c.having(rows, scan.Escaped) {
+	escaped := c.having(rows, scan.Escaped)
+	for _, row := range escaped {
 		c.unescape(row)
 	}
 	switch {
 	case c.field.Type.Kind == vec.String:
-		c.unplain = c.unplain || (c.source.Wide || c.kinds&(scan.Escaped|scan.Nested) != 0) && !text.ArePlain(c.Texts, rows)
+		if !c.source.Wide && c.kinds&scan.Nested == 0 {
+			rows = escaped // the others are plain
+		}
+		c.unplain = c.unplain || !text.ArePlain(c.Texts, rows)
 		c.values.Plain = !c.unplain
 		return
 	case c.field.Type.Kind == vec.Bytes:

@@ -2,7 +2,6 @@ package json
 
 import (
 	"github.com/eventflux-go/eventflux/formats/internal/encode"
-	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
 	"github.com/eventflux-go/eventflux/vec"
 	"github.com/eventflux-go/eventflux/vec/text"
 )
@@ -22,10 +21,10 @@ func (s style) cell(literal string, h hole) encode.Cell {
 	case kind.IsNested(), !h.inString && (kind.Storage() == vec.Floats || kind == vec.JSON && s.dynamic):
 		c.NewAppender, quoted = func() text.Appender { return text.NewJSONAppender(t, s.specialAppender) }, false
 		if h.inString {
-			c.Escape = appendEscaped
+			c.Escape = text.AppendEscaped
 		}
 	case kind == vec.String || kind == vec.JSON:
-		c.Escape, c.Suspects = appendEscaped, withEscapes
+		c.Escape, c.Suspects = text.AppendEscaped, withEscapes
 	case kind == vec.TimestampTZ && s.instants != "":
 		c.NewAppender, quoted = func() text.Appender { return s.instants.newAppender(t) }, s.instants.isText()
 	}
@@ -42,7 +41,7 @@ func (s style) cell(literal string, h hole) encode.Cell {
 func (s style) specialAppender(t vec.Type) text.Appender {
 	switch {
 	case t.Kind == vec.JSON && !s.dynamic:
-		return inQuotes(func(dst []byte, v *vec.Vector, row int32) []byte { return appendEscaped(dst, v.Strings[row]) })
+		return inQuotes(func(dst []byte, v *vec.Vector, row int32) []byte { return text.AppendEscaped(dst, v.Strings[row]) })
 	case t.Kind != vec.TimestampTZ || s.instants == "":
 		return nil
 	case s.instants.isText():
@@ -64,22 +63,3 @@ func withEscapes(dst []int32, v *vec.Vector, rows []int32) []int32 {
 	}
 	return escaped.Find(dst, v.Strings, rows)
 }
-
-// appendEscaped appends s as the inside of a JSON string.
-func appendEscaped(dst []byte, s string) []byte {
-	const hex = "0123456789abcdef"
-	for {
-		n := scan.Ordinary(vec.ViewBytes(s))
-		if dst = append(dst, s[:n]...); n == len(s) {
-			return dst
-		}
-		if c := s[n]; shortEscapes[c] != 0 {
-			dst = append(dst, '\\', shortEscapes[c])
-		} else {
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		}
-		s = s[n+1:]
-	}
-}
-
-var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}

@@ -16,6 +16,7 @@ import (
 	"github.com/eventflux-go/eventflux/formats/internal/encode"
 	"github.com/eventflux-go/eventflux/internal/template"
 	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 // An outline is the JSON text of a record with a mark for each value that goes in it. It is valid JSON
@@ -42,7 +43,7 @@ type hole struct {
 func plainOutline(schema vec.Schema) outline {
 	members, holes := make([]string, len(schema)), make([]hole, len(schema))
 	for i, field := range schema {
-		members[i] = `"` + string(appendEscaped(nil, strings.ToValidUTF8(field.Name, "\uFFFD"))) + `":` + valueMark
+		members[i] = `"` + string(text.AppendEscaped(nil, strings.ToValidUTF8(field.Name, "\uFFFD"))) + `":` + valueMark
 		holes[i] = hole{column: i, typ: field.Type}
 	}
 	return outline{"{" + strings.Join(members, ",") + "}", holes}

@@ -32,7 +32,7 @@ var simpleValues = map[vec.Type][]string{
 	vec.Bytes.Type():     {`"/w=="`, `""`, `1234`},
 	vec.Timestamp.Type(): {`"2026-03-01 10:00:00.250"`, `"2026-03-01T15:30:00+05:30"`, `1772359200000`, `"soon"`},
 
-	{Kind: vec.Decimal, Precision: 20, Scale: 2}: {`4.5`, `123456789012345678.91`, `"-0.125"`, `1e19`},
+	{Kind: vec.Decimal, Precision: 20, Scale: 2}: {`4.5`, `-12.34`, `-0`, `9999999999999999`, `0.125`, `123456789012345678.91`, `"-0.125"`, `1e19`},
 }
 
 var simpleTypes = slices.SortedFunc(maps.Keys(simpleValues), func(a, b vec.Type) int { return cmp.Compare(a.Kind, b.Kind) })
@@ -182,7 +182,7 @@ func (ref nestedReference) value(t vec.Type, source string) (_ string, fits bool
 	return "{" + strings.Join(members, ",") + "}", fits
 }
 
-func quoted(s string) string { return `"` + string(appendEscaped(nil, s)) + `"` }
+func quoted(s string) string { return `"` + string(text.AppendEscaped(nil, s)) + `"` }
 
 func keyOrder(t vec.Type) func(a, b string) int {
 	if t.Kind == vec.String {

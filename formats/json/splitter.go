@@ -3,6 +3,7 @@ package json
 import (
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/formats/json/internal/scan"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 // splitter finds the records of the layouts that do not keep to lines, by matching brackets. It starts
@@ -130,7 +131,7 @@ func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\
 
 func (s *splitter) readString(data []byte) {
 	if !s.escaped {
-		s.pos += scan.Ordinary(data[s.pos:])
+		s.pos += text.Ordinary(data[s.pos:])
 	}
 	if s.end = s.pos; s.pos == len(data) {
 		return

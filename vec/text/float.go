@@ -12,22 +12,23 @@ import (
 // number ends in ".0". There is an exponent only below 1e-6 and from 1e21. The other values are NaN,
 // Infinity and -Infinity.
 func AppendFloat(dst []byte, f float64, bitSize int) []byte {
-	size, width := math.Abs(f), 24+29*vec.Bit(bitSize == 64)
-	raw := math.Float64bits(size)
+	size := math.Abs(f)
+	// Decimals of up to 15 digits are all distinct doubles, so one that reads back is the shortest.
+	if millionths := int64(size*1e6 + 0.5); size < 1e9 && bitSize == 64 && float64(millionths)/1e6 == size {
+		dst, out := appendWhole(dst, f, millionths/1e6)
+		digits := unpack(uint64(millionths)%1e6) >> 8
+		le.PutUint64(out[:], digits^zeros^'0'^'.')
+		return dst[:len(dst)+(bits.Len64(digits|1<<8)+7)/8]
+	}
+	raw, width := math.Float64bits(size), 24+29*vec.Bit(bitSize == 64)
 	mantissa, halvings := (raw&(1<<52-1)|1<<52)>>((53-width)&63), 1022+width-int(raw>>52)
 	// The floats below a power of two are closer than those above. A double in range is then short anyway.
-	if halvings < 0 || size < 1e-6 && size != 0 || mantissa == 1<<23 {
+	if halvings < 0 || size < 1e-6 || mantissa == 1<<23 {
 		return appendAnyFloat(dst, f, bitSize)
 	}
-	var digits uint64
-	var places int
-	if size != 0 {
-		digits, places = shortest(mantissa, halvings)
-	}
-	dst, out := room(dst)
-	out[0] = '-'
+	digits, places := shortest(mantissa, halvings)
 	whole := int64(size)
-	dst, out = room(AppendInt(dst[:len(dst)+vec.Bit(math.Signbit(f))], whole))
+	dst, out := appendWhole(dst, f, whole)
 
 	// Write at least 16 places. Where there are more, the number is below 1, and all but 17 are leading zeros.
 	few := min(places, 16)
@@ -41,6 +42,13 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	le.PutUint64(out[lead+9:], low|zeros)
 	needless := bits.LeadingZeros64(low)>>3 + bits.LeadingZeros64(middle)>>3&-vec.Bit(low == 0)
 	return dst[:len(dst)+1+max(16+lead-needless, 1)]
+}
+
+// appendWhole appends the sign of f and its whole part, and is then [room].
+func appendWhole(dst []byte, f float64, whole int64) ([]byte, *[32]byte) {
+	dst, out := room(dst)
+	out[0] = '-'
+	return room(AppendInt(dst[:len(dst)+vec.Bit(math.Signbit(f))], whole))
 }
 
 // shortest returns the decimal with the fewest significant digits that rounds to mantissa / 2^halvings, which

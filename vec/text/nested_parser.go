@@ -182,7 +182,7 @@ func (r *nestedReader) value(s *shape, pos, depth int) (end int, misfit error) {
 		return end, r.addString(s, content)
 	case first == '-' || isDigit(first):
 		var n number
-		if n, end = r.number(pos); r.addNumber(kind, n) {
+		if n, end = r.number(pos); r.addNumber(s.typ, n) {
 			return end, nil
 		}
 	default:
@@ -204,12 +204,18 @@ func (r *nestedReader) value(s *shape, pos, depth int) (end int, misfit error) {
 }
 
 // addNumber adds a number if its value is plain to see.
-func (r *nestedReader) addNumber(kind vec.Kind, n number) bool {
-	switch {
+func (r *nestedReader) addNumber(t vec.Type, n number) bool {
+	switch kind, spare := t.Kind, int(t.Scale)-n.places; {
 	case n.places == 0 && (kind == vec.BigInt && n.size <= 18 || kind == vec.Int && n.size <= 9):
 		r.list.AddWord(n.digits ^ uint64(-n.minus) + uint64(n.minus))
 	case kind == vec.Double && n.size <= 15: // a quotient of two exact floats is rounded correctly
 		r.list.AddWord(vec.CanonicalBits(withSign(float64(int64(n.digits))/float64(int64(pow10[n.places])), n.minus)))
+	case kind == vec.Decimal && spare >= 0 && n.size+spare <= min(int(t.Precision), 18):
+		scaled := int64(n.digits*pow10[spare]) * int64(1-2*n.minus)
+		var data [16]byte
+		le.PutUint64(data[:], uint64(scaled))
+		le.PutUint64(data[8:], uint64(scaled>>63))
+		r.list.Add(vec.Item{Data: vec.View(data[:])})
 	default:
 		return false
 	}

@@ -2,8 +2,7 @@ package text
 
 import (
 	"math"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"strings"
 
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -12,7 +11,7 @@ import (
 type Appender func(dst []byte, v *vec.Vector, row int32) []byte
 
 // NewJSONAppender returns what writes values of type t as JSON, on one line. It is not safe for concurrent
-// use. If special is not nil it is asked first, for t and each type inside it, and may answer nil.
+// use. If special is not nil it is asked first, for t and the types inside it but STRING and integers, and may answer nil.
 func NewJSONAppender(t vec.Type, special func(vec.Type) Appender) Appender {
 	if special != nil {
 		if chosen := special(t); chosen != nil {
@@ -48,21 +47,22 @@ func (p *Printer) appendInQuotes(dst []byte, v *vec.Vector, row int32) []byte {
 	return append(p.Append(append(dst, '"'), v, row), '"')
 }
 
-func appendQuoted(dst []byte, s string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, s) // its only error is for bytes that it has replaced
-	return dst
-}
-
 // itemWriter writes the items at one place in a nested type.
 type itemWriter struct {
 	label   []byte // of a field
 	value   *vec.Vector
 	spelled Appender
+	isKey   bool // of a MAP, and so in quotes
 }
 
 func (w *itemWriter) append(dst []byte, it vec.Item) []byte {
-	if it.Null {
+	switch kind := w.value.Type.Kind; {
+	case it.Null:
 		return append(dst, "null"...)
+	case kind == vec.String:
+		return appendQuoted(dst, it.Data)
+	case kind.IsInteger() && !w.isKey:
+		return AppendInt(dst, it.Int())
 	}
 	w.value.SetItem(0, it)
 	return w.spelled(dst, w.value, 0)
@@ -71,8 +71,8 @@ func (w *itemWriter) append(dst []byte, it vec.Item) []byte {
 func newListWriter(t vec.Type, special func(vec.Type) Appender) func(dst []byte, l vec.List) []byte {
 	var parts []itemWriter
 	for i, part := range t.Parts() {
-		label := append(appendQuoted([]byte{"{,"[min(i, 1)]}, part.Name), ':')
-		parts = append(parts, itemWriter{label, vec.New(part.Type, 1), NewJSONAppender(part.Type, special)})
+		label := append(appendQuoted([]byte{"{,"[min(i, 1)]}, strings.ToValidUTF8(part.Name, "\uFFFD")), ':')
+		parts = append(parts, itemWriter{label: label, value: vec.New(part.Type, 1), spelled: NewJSONAppender(part.Type, special)})
 	}
 	switch t.Kind {
 	case vec.Array:
@@ -84,9 +84,7 @@ func newListWriter(t vec.Type, special func(vec.Type) Appender) func(dst []byte,
 			return append(dst, ']')
 		}
 	case vec.Map:
-		if t.Key().Kind != vec.String {
-			parts[0].spelled = NewPrinter(t.Key(), ISO).appendInQuotes
-		}
+		parts[0].spelled, parts[0].isKey = NewPrinter(t.Key(), ISO).appendInQuotes, true
 		return func(dst []byte, l vec.List) []byte {
 			keys, values := l.Entries()
 			dst = append(dst, '{')

@@ -79,8 +79,6 @@ func (p *Printer) Append(dst []byte, v *vec.Vector, row int32) []byte {
 // Appender returns what does as [Printer.Append] does, without choosing again for each of the usual types.
 func (p *Printer) Appender() Appender {
 	switch scale := int(p.typ.Scale); p.typ.Kind {
-	case vec.Boolean:
-		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendBool(dst, v.Bools[row]) }
 	case vec.Int, vec.BigInt:
 		return func(dst []byte, v *vec.Vector, row int32) []byte { return AppendInt(dst, v.Ints[row]) }
 	case vec.Double:

@@ -63,6 +63,10 @@ func (c *cell) fill(t *tile, to slots, columns []*vec.Vector, rows []int32) {
 			*to.of(row) = piece{c.value, t.keep(c.Escape(t.spelled, vec.View(t.scratch)))}
 		}
 		return
+	case c.printer != nil && kind == vec.Boolean:
+		t.unspelled += len("false") * len(rows)
+		c.fillBooleans(to, v.Bools, rows)
+		return
 	case c.printer != nil && kind.IsInteger():
 		had := len(t.spelled)
 		t.spelled = vec.Resize(t.spelled, had+8*len(rows))
@@ -71,6 +75,9 @@ func (c *cell) fill(t *tile, to slots, columns []*vec.Vector, rows []int32) {
 	t.spelled = c.spell(to, t.spelled, v, rows)
 }
 
+// The shortest loops are not inlined, as they would then spill their registers.
+
+//go:noinline
 func (c *cell) fillNulls(to slots, rows []int32) {
 	null := c.null
 	for _, row := range rows {
@@ -96,6 +103,7 @@ func (t *tile) keep(spelled []byte) string {
 	return s
 }
 
+//go:noinline
 func (c *cell) fillStrings(to slots, texts []string, rows []int32) (size int) {
 	value := c.value
 	for _, row := range rows {
@@ -103,6 +111,14 @@ func (c *cell) fillStrings(to slots, texts []string, rows []int32) (size int) {
 		*to.of(row), size = piece{value, s}, size+len(s)
 	}
 	return size
+}
+
+//go:noinline
+func (c *cell) fillBooleans(to slots, values []bool, rows []int32) {
+	words := [...]piece{{c.value, "false"}, {c.value, "true"}}
+	for _, row := range rows {
+		*to.of(row) = words[vec.Bit(values[row])&1]
+	}
 }
 
 func (c *cell) escapeStrings(t *tile, to slots, v *vec.Vector, rows []int32) {

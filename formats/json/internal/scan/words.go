@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/eventflux-go/eventflux/vec"
+	"github.com/eventflux-go/eventflux/vec/text"
 )
 
 // These test eight bytes at once, and answer in the top bit of each.
@@ -35,15 +36,6 @@ func slot[T any](s []T, i int) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(s)), i*int(unsafe.Sizeof(s[0]))))
 }
 
-// harmless sets the top bit of each ASCII byte that is not a quote, a backslash or a control byte.
-// Flipping bit 1 puts the quote next to the control bytes, so that one comparison finds both.
-func harmless(ascii uint64) uint64 {
-	return ((ascii ^ 0x02*ones) + (0x80-0x21)*ones) & ((ascii ^ '\\'*ones) + 0x7f*ones)
-}
-
-// syntax marks the quotes, backslashes and control bytes of a word.
-func syntax(word uint64) uint64 { return tops &^ (harmless(word&^tops) | word) }
-
 // leadingDigits counts the digits that a word starts with.
 func leadingDigits(word uint64) int {
 	word ^= '0' * ones
@@ -59,7 +51,7 @@ func classifyWords(blocks []byte, offset int32, specials []uint64, lineEnds []in
 		var marks uint64
 		for at := 0; at < blockSize; at += 8 {
 			word := wordAt(unsafe.Pointer(&blocks[i*blockSize]), at)
-			marks, above = marks>>8|syntax(word)*gather&(0xFF<<56), above|word|(word+ones)
+			marks, above = marks>>8|text.Specials(word)*gather&(0xFF<<56), above|word|(word+ones)
 		}
 		specials[i] = marks
 	}
@@ -85,26 +77,6 @@ func matchWords(text unsafe.Pointer, rows []cursor, literal []byte) (n int) {
 		n += vec.Bit((wordAt(at, 0)^want0)&mask0|(wordAt(at, 8)^want1)&mask1 == 0)
 	}
 	return n
-}
-
-// Ordinary counts the bytes that text starts with before a quote, a backslash or a control byte.
-func Ordinary(text []byte) (n int) {
-	for ; n+8 <= len(text); n += 8 {
-		if marks := syntax(binary.LittleEndian.Uint64(text[n:])); marks != 0 {
-			return n + bits.TrailingZeros64(marks)>>3
-		}
-	}
-	// The rest is taken from two pieces that may overlap, as a loop over it would end unpredictably.
-	var word uint64
-	switch rest := text[n:]; {
-	case len(rest) >= 4:
-		last := len(rest) - 4
-		word = uint64(binary.LittleEndian.Uint32(rest)) | uint64(binary.LittleEndian.Uint32(rest[last:]))<<(8*last&63)
-	case len(rest) > 0:
-		middle, last := len(rest)/2, len(rest)-1
-		word = uint64(rest[0]) | uint64(rest[middle])<<(8*middle&63) | uint64(rest[last])<<(8*last&63)
-	}
-	return n + bits.TrailingZeros64(syntax(word))>>3 // the zeros after it are control bytes
 }
 
 // Skim passes over text, which starts outside a string, without reaching a bracket outside one, a line
