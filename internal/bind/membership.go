@@ -90,11 +90,33 @@ func (t *memberTest) join(kind plan.JoinKind, left *relation, values []*expr.Exp
 }
 
 func (s *selection) keepAllMembers(r *relation, tests []sql.Expr) *relation {
+	if r != nil && r.window != nil && r.window.clause && tests != nil {
+		return s.keepMembersBeforeWindow(r, tests)
+	}
 	for _, written := range tests {
 		if test, negated := membership(written); r != nil {
 			r = s.keepMembers(s.withWindowRows(r), test, negated)
 		}
 	}
+	return r
+}
+
+// keepMembersBeforeWindow narrows the rows that a WINDOW clause takes. That is the same as narrowing what it yields,
+// as long as each row is decided when it comes and keeps no session open.
+func (s *selection) keepMembersBeforeWindow(r *relation, tests []sql.Expr) *relation {
+	own := r.window
+	kept := &relation{node: r.node, columns: slices.Clone(r.columns[:own.first]), isTable: r.isTable}
+	for _, test := range tests {
+		if kept = s.keepAllMembers(kept, []sql.Expr{test}); kept == nil {
+			return nil
+		}
+		if kept.node.(*plan.Join).LooksUp() != plan.Right || own.Windowing != nil && own.Kind == plan.Session {
+			s.problems.Errorf(test.Where(), "after a WINDOW clause a subquery can only look a table up, and after a session not at all").
+				Hintf("filter first, as in FROM (SELECT * FROM s WHERE ...) WINDOW ...")
+			return nil
+		}
+	}
+	r.node = kept.node
 	return r
 }
 
