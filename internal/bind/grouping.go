@@ -57,6 +57,10 @@ func (g *grouping) build(items []item, having *expr.Expr) *relation {
 		return nil
 	}
 	g.replaceVersions(r, len(keys))
+	if node, ok := r.node.(*plan.Aggregate); ok && g.unmerged && node.Emit == plan.Changes && !node.Retracts && node.TTL == 0 {
+		node.Emit = plan.EachRow // a changelog would show its changes only at the end of a step
+		r.become(&plan.Upsert{Unary: plan.Unary{Input: node}, Keys: plan.Indexes(len(keys))})
+	}
 	read := func(e *expr.Expr) *expr.Expr {
 		return e.Rewrite(func(part *expr.Expr) *expr.Expr {
 			index := slices.IndexFunc(keys, part.Equal)

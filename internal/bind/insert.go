@@ -77,7 +77,7 @@ func keepsValue(from, to vec.Type) bool {
 // result binds a query, and checks that its target can take what it gives.
 func (b *binder) result(q *query) *relation {
 	c, takesChanges, forced := q.target.Config, q.target.isView() || q.target.IsTable, b.app.Config == nil // a rehearsal refuses nothing
-	in := &selection{binder: b}
+	in := &selection{binder: b, unmerged: q.target.IsTable && len(q.target.Readers) > 0}
 	if c != nil {
 		takesChanges, forced, in.ttl = takesChanges || c.Envelope != connector.Plain, c.ForceAppendOnly, c.StateTTL
 	}

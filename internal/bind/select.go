@@ -21,6 +21,8 @@ type selection struct {
 	ttl             time.Duration
 	// bounded says that the input will end, and that only the answer as of then is wanted.
 	bounded bool
+	// unmerged says that the target is a table that may be looked up between any two rows.
+	unmerged bool
 
 	with         []*sql.NamedQuery
 	correlation  *correlation // nil unless it is a subquery in an expression
@@ -37,7 +39,7 @@ type selection struct {
 
 // child returns the selection for a query within this one.
 func (s *selection) child() *selection {
-	return &selection{binder: s.binder, ttl: s.ttl, bounded: s.bounded, with: s.with}
+	return &selection{binder: s.binder, ttl: s.ttl, bounded: s.bounded, unmerged: s.unmerged, with: s.with}
 }
 
 // item is one column of a query's result.

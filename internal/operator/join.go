@@ -175,7 +175,7 @@ func (s *joinSide) store(b *Batch, sel []int32) {
 		s.findTwins(b, sel, arrivals)
 	}
 	for i, row := range sel {
-		s.events.items = append(s.events.items, mergeItem{b.Seq[row], int64(first + i), s.index})
+		s.events.items = append(s.events.items, mergeItem{b.Seq[row], int64(first + i), s.index ^ vec.Bit(s.node.RightFirst)})
 	}
 }
 
@@ -204,7 +204,7 @@ func (j *join) Drain() {
 	}
 	for _, event := range j.events.merged() {
 		if event.input < len(j.sides) {
-			j.sides[event.input].arrive(&j.arrivals[event.value], event.seq)
+			j.sides[event.input^vec.Bit(j.node.RightFirst)].arrive(&j.arrivals[event.value], event.seq)
 		} else {
 			j.sides[event.input-len(j.sides)].advance(event.value, event.seq)
 		}

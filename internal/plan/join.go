@@ -51,6 +51,8 @@ type Join struct {
 	// PassesTime says that the result has event time, with a watermark HoldBack behind the inputs'.
 	PassesTime bool
 	HoldBack   int64
+	// RightFirst says that of rows which one event causes on both sides, the right one arrives first.
+	RightFirst bool
 	// TTL is the time on the clock for which a side that nothing else frees keeps a row; 0 means for ever.
 	TTL time.Duration
 }

@@ -30,6 +30,7 @@ func Optimize(app *App) {
 			}
 		}
 	}
+	orderLookups(app)
 	planSources(app)
 }
 

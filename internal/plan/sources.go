@@ -21,11 +21,9 @@ func planSources(app *App) {
 	for _, s := range slices.Backward(app.Streams) {
 		matters := s.Inputs() > 1 && !s.IsTable // a table is loaded first, unless its rows' times are used
 		for _, q := range s.Readers {
-			Walk(q.Root, func(n Node) {
-				stateful, ok := n.(Stateful)
-				matters = matters || len(n.Inputs()) > 1 && !s.IsTable || ok && stateful.UsesEventTime()
-			})
-			matters = matters || orderMatters[q.Target] && !s.IsTable
+			Walk(q.Root, func(n Node) { matters = matters || len(n.Inputs()) > 1 && !s.IsTable })
+			_, usesTime := usesTimeOf(s, q.Root)
+			matters = matters || usesTime || orderMatters[q.Target] && !s.IsTable
 		}
 		orderMatters[s] = matters
 		if s.Source != nil {

@@ -1,0 +1,71 @@
+package plan
+
+import "slices"
+
+// LooksUp returns the side of a join that the other only looks rows up in, as it is at the time, or else -1.
+func (j *Join) LooksUp() int {
+	if passing := slices.IndexFunc(j.Sides[:], func(s Side) bool { return s.Passing }); passing >= 0 && j.Version == AllRows {
+		return 1 - passing
+	}
+	return -1
+}
+
+// usesTimeOf reports whether a stream's event time gets to a node's rows, and whether some node depends on it.
+// That of a table which is only looked up goes no further.
+func usesTimeOf(s *Stream, n Node) (reaches, uses bool) {
+	if scan, ok := n.(*Scan); ok {
+		return scan.Stream == s, false
+	}
+	for side, input := range n.Inputs() {
+		gets, depends := usesTimeOf(s, *input)
+		join, isJoin := n.(*Join)
+		reaches, uses = reaches || gets && (!isJoin || join.LooksUp() != side), uses || depends
+	}
+	stateful, ok := n.(Stateful)
+	return reaches, uses || reaches && ok && stateful.UsesEventTime()
+}
+
+// orderLookups settles whether a lookup sees what its own event does to the table. It does if the query by which
+// the event gets to the table is declared before that by which it gets to the lookup.
+func orderLookups(app *App) {
+	places := map[*Query]int{}
+	for i, q := range app.Queries {
+		places[q] = i
+	}
+	for _, q := range app.Queries {
+		Walk(q.Root, func(n Node) {
+			join, ok := n.(*Join)
+			if !ok || join.LooksUp() < 0 {
+				return
+			}
+			// For each side, the first query by which each stream's rows set out for it.
+			ways := [2]map[*Stream]int{{}, {}}
+			for side, way := range ways {
+				traceBack(join.Sides[side].Input, places[q], places, way)
+			}
+			for _, s := range app.Streams { // so the last to settle it is the nearest
+				left, feedsLeft := ways[Left][s]
+				if right, feedsRight := ways[Right][s]; feedsLeft && feedsRight && left != right {
+					join.RightFirst = right < left
+				}
+			}
+		})
+	}
+}
+
+func traceBack(root Node, place int, places map[*Query]int, way map[*Stream]int) {
+	Walk(root, func(n Node) {
+		scan, ok := n.(*Scan)
+		if !ok {
+			return
+		}
+		if earlier, seen := way[scan.Stream]; seen {
+			way[scan.Stream] = min(earlier, place)
+			return
+		}
+		way[scan.Stream] = place
+		for _, q := range scan.Stream.Feeders {
+			traceBack(q.Root, places[q], places, way)
+		}
+	})
+}
