@@ -59,7 +59,7 @@ func Compile(ctx context.Context, names []string, inputs config.Inputs, registry
 
 	a.App = bind.Bind(statements, func(all []config.Declaration) *config.Config {
 		return layers.Resolve(ctx, defaultName(names[0]), all, problems)
-	}, bind.Options{}, problems)
+	}, bind.Options{Test: inputs.Offline}, problems)
 	if problems.Err() == nil {
 		checkFiles(a.App, names, problems)
 	}

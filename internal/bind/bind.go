@@ -26,6 +26,8 @@ type Options struct {
 	Bounded bool
 	// Live says that such input is made as it is read, so that an OVER follows its event time rather than wait.
 	Live bool
+	// Test allows the statements of a test, and takes away every connector that it does not replay.
+	Test bool
 }
 
 // Bind returns the plan of an app, which is usable only if no problems were added.
@@ -33,7 +35,9 @@ func Bind(statements []sql.Statement, resolve Resolver, options Options, problem
 	b := newBinder(statements, problems)
 	b.options = options
 	b.configure(resolve(b.declarations(statements)))
-	b.bindAll()
+	if b.bindAll(); options.Test {
+		b.disconnect()
+	}
 	return b.app
 }
 
@@ -49,6 +53,7 @@ type binder struct {
 	current  *query       // the one being bound
 	scans    int          // in that
 	unit     *plan.Stream // what queries without FROM read, if there are any
+	inputEnd *sql.EndInput
 	targets  map[*sql.Insert]*stream
 }
 
@@ -174,6 +179,8 @@ func (b *binder) bindAll() {
 	for _, s := range b.order() {
 		b.app.Streams = append(b.app.Streams, s.Stream)
 		b.feed(s)
+		b.bindEdits(s)
+		b.keyAggregation(s)
 	}
 	for _, q := range b.queries {
 		b.app.Queries = append(b.app.Queries, q.Query)

@@ -21,6 +21,7 @@ func (b *binder) declare(c *sql.Create) {
 	if c.Broken || c.Query != nil {
 		return
 	}
+	s.Trigger = b.trigger(c.Trigger)
 	b.declareColumns(s)
 	if s.broken {
 		return
@@ -131,10 +132,12 @@ const outputStream = "OutputStream"
 // collect notes a statement's place in the app, and creates its target if that is not declared.
 func (b *binder) collect(statement sql.Statement) {
 	switch statement := statement.(type) {
-	case *sql.Advance:
+	case *sql.Advance, *sql.Expect, *sql.EndInput:
 		b.script = append(b.script, statement)
 	case *sql.Create:
-		if s := b.lookup(statement.Name.Name); statement.Query != nil && s.create == statement {
+		if s := b.lookup(statement.Name.Name); s.create == statement && s.isAggregation() {
+			b.collectAggregation(s)
+		} else if statement.Query != nil && s.create == statement {
 			insert := &sql.Insert{Span: statement.Query.Span, Target: statement.Name, Columns: statement.ViewColumns, Query: statement.Query}
 			b.addQuery(s, insert).strict = true
 		}
@@ -143,6 +146,8 @@ func (b *binder) collect(statement sql.Statement) {
 		switch {
 		case statement.Broken:
 			s.broken = s.broken || s.create == nil
+		case s.Trigger != nil || s.isAggregation():
+			b.problems.Errorf(statement.Target.Span, "'%s' makes its own rows, and can only be read", s.Name)
 		case s.isView():
 			b.problems.Errorf(statement.Target.Span, "'%s' is a view, which only its own query writes to", s.Name)
 		case statement.Query == nil || isRow(statement.Query):

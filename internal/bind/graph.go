@@ -111,7 +111,7 @@ func (b *binder) checkTargets() {
 		}
 	}
 	for insert, s := range b.targets {
-		if s.create != nil || s.Printed || len(s.Readers) > 0 || insert.Target.Name == "" {
+		if s.create != nil || s.Printed || s.Watched || len(s.Readers) > 0 || insert.Target.Name == "" {
 			continue
 		}
 		switch {

@@ -18,7 +18,9 @@ import (
 func (b *binder) feed(s *stream) {
 	results := make([]*relation, len(s.feeders))
 	for i, q := range s.feeders {
-		results[i] = b.result(q)
+		if q.insert.Edit == nil {
+			results[i] = b.result(q)
+		}
 	}
 	if s.create == nil || s.create.Query != nil {
 		b.inferColumns(s, results)
@@ -82,6 +84,9 @@ func (b *binder) result(q *query) *relation {
 		takesChanges, forced, in.ttl = takesChanges || c.Envelope != connector.Plain, c.ForceAppendOnly, c.StateTTL
 	}
 	b.current, b.scans, in.appendsVersions = q, 0, !takesChanges && (forced || !q.strict)
+	if q.insert.Query.Rate != nil {
+		return in.rated(q.insert.Query)
+	}
 	if b.options.Bounded && q.insert.Target.Name == "" {
 		in.bounded, in.appendsVersions = true, false
 		return in.final(in.bind(q.insert.Query))

@@ -11,6 +11,7 @@ import (
 
 func (b *binder) bindScript() {
 	for _, statement := range b.script {
+		b.bindTestStatement(statement)
 		switch statement := statement.(type) {
 		case *sql.Advance:
 			by, _ := b.duration(statement.By, 1)

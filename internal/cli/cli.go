@@ -19,6 +19,7 @@ import (
 type commands struct {
 	Run     runCommand     `cmd:"" help:"Run SQL files as one app, until its input ends or a signal comes."`
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Answer one query over files or standard input, whose columns it finds itself."`
+	Test    testCommand    `cmd:"" help:"Run *_test.sql files on a virtual clock, with connectors replaced by memory."`
 	Explain explainCommand `cmd:"" help:"Show an app's plan, and what bounds the state of each query."`
 	Config  configCommands `cmd:"" help:"Check, show and encrypt configuration."`
 	Errors  errorsCommands `cmd:"" help:"List, replay and purge the rows that failed."`

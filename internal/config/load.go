@@ -29,6 +29,8 @@ type Inputs struct {
 	// Flags maps keys of [application] to texts from the command line.
 	Flags map[string]string
 	FS    vfs.FS
+	// Offline says that the app is under test and connects to nothing, so that connectors need no options.
+	Offline bool
 }
 
 // Layers is all of an app's configuration but its SQL.
@@ -49,6 +51,7 @@ type Layers struct {
 	verdicts   map[verdictID]verdict
 	// partial says that a source could not be read, so that what seems to be missing may not be.
 	partial bool
+	offline bool
 }
 
 // section is [streams.X] or [tables.X] in one file.
@@ -70,7 +73,7 @@ type document struct {
 func Load(ctx context.Context, in Inputs, reg *connector.Registry, problems *diag.List) *Layers {
 	l := &Layers{
 		catalog: catalog{reg: reg, scopes: map[scopeID]*scope{}},
-		fs:      in.FS, env: map[string]string{},
+		fs:      in.FS, offline: in.Offline, env: map[string]string{},
 		secrets: &secrets{values: map[string]bool{}, whole: map[*entry]bool{}},
 		app:     newMerged(newScope(appOptions)),
 		files:   map[*diag.File]bool{}, referenced: map[string]bool{}, verdicts: map[verdictID]verdict{},

@@ -23,6 +23,9 @@ func (r *resolver) configure(s *Stream) {
 		return
 	}
 	for _, def := range s.missing() {
+		if r.offline {
+			break
+		}
 		also := ""
 		if len(def.Aliases) > 0 {
 			also = fmt.Sprintf(" (or '%s')", def.Aliases[0])
@@ -47,7 +50,7 @@ func (r *resolver) configure(s *Stream) {
 	case Internal:
 	}
 	// An option whose value was refused looks as if it was never given, which would mislead the checks.
-	if check != nil && s.sound(s.id.extension) {
+	if check != nil && !r.offline && s.sound(s.id.extension) {
 		r.report(s, check(stream))
 	}
 	if s.Format != nil && s.sound(s.id.format) {
@@ -68,7 +71,7 @@ func (r *resolver) prepareFormat(s *Stream, stream connector.Stream) (err error)
 	switch {
 	case len(stream.Schema) == 0: // its columns have a mistake of their own, or come from a schema
 	case s.Role == Source && s.Format.Decoding != nil:
-		messages := !s.Source.Unframed && s.Source.Formats != nil
+		messages := !s.Source.Unframed && s.Source.Formats != nil && !r.offline // a test replays files
 		s.Decoding, err = s.Format.Decoding(connector.DecodeConfig{Stream: stream, Messages: messages,
 			MaxDepth: r.config.App.MaxDepth, Envelope: wrapping, PrimaryKey: s.PrimaryKey})
 	case s.Role == Sink && s.Format.Encoding != nil:

@@ -52,7 +52,7 @@ func (l *Layers) expand(ctx context.Context, e *entry, problems *diag.List) {
 			e.broken = true
 			break
 		}
-		p, err := l.dereference(ctx, reference)
+		p, err := l.dereferenceFor(ctx, e, reference)
 		if err != nil {
 			problem := problems.Errorf(e.valueAt, "%v", err)
 			if errors.Is(err, unsetError(reference)) {

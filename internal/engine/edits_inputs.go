@@ -33,6 +33,9 @@ func (h heldRows) inStream(s *plan.Stream) bool {
 	if s.Keyed != nil {
 		return h.sizes[h.names[s.Keyed]] > 0
 	}
+	if s.Edited != nil {
+		return h.sizes[h.names[s.Edited]] > 0
+	}
 	begun, _ := progressOf(h.last.Sources[savedName(s)])
 	return s.Constant && h.last.ScriptDone || s.IsTable && (begun || s.Scripted && h.last.ScriptDone) ||
 		s.Updating && slices.ContainsFunc(s.Feeders, func(q *plan.Query) bool { return h.in(q.Root) })

@@ -41,6 +41,8 @@ type Options struct {
 	Listen func(*Engine) (stop func() error, err error)
 	// Once says that no later run will go on from this one, so that it takes no checkpoints.
 	Once bool
+	// Observer is needed if the app has watched streams.
+	Observer Observer
 	// BatchRows and ChunkBytes are for tests, which show that no result depends on them. Zero is the default.
 	BatchRows, ChunkBytes int
 }
@@ -176,6 +178,7 @@ func (e *Engine) finish() (outcome Outcome, err error) {
 		return outcome, context.Cause(e.work)
 	}
 	if outcome.Finished = e.halted == nil && e.scriptDone && e.inputEnded(); outcome.Finished {
+		e.closeTriggers()
 		e.closeDeadLetters()
 	}
 	if e.halted != nil {

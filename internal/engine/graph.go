@@ -15,8 +15,9 @@ import (
 type graph struct {
 	vertices []*vertex // each after all that feed it
 	// rounds lists the junctions and tickers, in that order too.
-	rounds  []*vertex
-	tickers []operator.Ticker
+	rounds   []*vertex
+	tickers  []operator.Ticker
+	triggers []*trigger
 	// scripted takes the rows of the script, and deadLetters those of failures, for each stream.
 	scripted    map[*plan.Stream]*vertex
 	deadLetters map[*plan.Stream]*deadLetters
@@ -88,7 +89,9 @@ func (e *Engine) build() {
 		if s.Keyed != nil {
 			rows = g.addNode(s.Keyed, blame{stream: s, ownRow: true}, scopes, rows)
 		}
-		streams[s] = rows
+		if streams[s] = rows; s.Watched {
+			g.add(&vertex{make: func(operator.Site) operator.Operator { return tap{e.Observer, s} }}, rows)
+		}
 		for _, p := range ports[s] {
 			from := rows
 			if s.Updating {
@@ -133,6 +136,9 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 		g.scripted[s] = g.add(&vertex{})
 		inputs = append(inputs, g.scripted[s])
 	}
+	if s.Trigger != nil {
+		inputs = append(inputs, g.addTrigger(s))
+	}
 	if s.TakesFails {
 		letters := &deadLetters{stream: s}
 		g.deadLetters[s] = letters
@@ -150,6 +156,9 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 	if from != nil {
 		from.root = g.add(&vertex{front: true, schema: s.Schema})
 		inputs = append(inputs, from.root)
+	}
+	if s.Edited != nil {
+		return e.addEdited(s, inputs)
 	}
 	return g.join(s.Schema, inputs)
 }

@@ -14,7 +14,9 @@ import (
 // runScript sends the rows of VALUES and moves the virtual clock, once in the life of the state.
 func (e *Engine) runScript() {
 	e.tickClock()
-	for _, action := range e.app.Script {
+	e.startTriggers()
+	e.reached(0)
+	for i, action := range e.app.Script {
 		switch {
 		case e.resumed.ScriptDone || e.halted != nil || e.work.Err() != nil:
 		case action.Target == nil:
@@ -26,6 +28,7 @@ func (e *Engine) runScript() {
 			}
 			e.settle(true)
 		}
+		e.reached(i + 1)
 	}
 	if e.halted != nil {
 		return

@@ -118,6 +118,9 @@ func (e *Engine) inputEnded() bool {
 
 func (e *Engine) deadline() int64 {
 	next := int64(state.Never)
+	if t := e.graph.nextTrigger(); t != nil {
+		next = t.due
+	}
 	for _, ticker := range e.graph.tickers {
 		next = min(next, ticker.Deadline())
 	}
@@ -129,6 +132,7 @@ func (e *Engine) tickClock() {
 	if e.env.Now = max(e.env.Now, e.time.Now().UnixMicro()); e.deadline() <= e.env.Now {
 		e.unsaved = true
 		e.endRound(true)
+		e.fireTriggers()
 	}
 }
 

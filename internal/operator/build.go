@@ -43,7 +43,12 @@ func New(node plan.Node, site Site) Operator {
 		return newLead(node, site)
 	case *plan.Sort:
 		return newSorter(node, site)
+	case *plan.Rate:
+		return newRate(node, site)
 	case *plan.Slide:
+		if node.Prompt {
+			return promptSlide{newSlide(node, site)}
+		}
 		return newSlide(node, site)
 	case *plan.Hold:
 		return newWindows(node.Windowing, node.Input, node.Keys, newHeldRows(node, site), site)

@@ -77,10 +77,14 @@ func (s *slide) Push(b *Batch) {
 	s.out.sendMarks(s.Site, b.Marks)
 }
 
-func (s *slide) enter(id state.ID, now, seq int64) {
+func (s *slide) evict(now, seq int64) {
 	for timer, due := s.held.Pop(now); due; timer, due = s.held.Pop(now) {
 		s.move(timer.ID, vec.Delete, timer.Order, seq)
 	}
+}
+
+func (s *slide) enter(id state.ID, now, seq int64) {
+	s.evict(now, seq)
 	if *s.entries++; !s.node.ArrivalsOnly {
 		s.held.Add(state.Timer{Time: now + s.node.Length, Order: *s.entries, ID: id})
 	}

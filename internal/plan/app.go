@@ -22,6 +22,7 @@ type App struct {
 	Queries []*Query
 	// Script is run once, in order, before any source starts.
 	Script []Action
+	Test   Test
 }
 
 // Stream is a named flow of rows.
@@ -45,12 +46,16 @@ type Stream struct {
 	// rows from those that it is given.
 	IsTable bool
 	Keyed   *Upsert
+	Edited  *Edited // takes the place of Keyed if rows are also updated or deleted
 	Printed bool
 	// Constant says that its rows come from VALUES and queries without FROM, before the script starts.
 	Constant bool
+	// Watched says that a test looks at its rows.
+	Watched bool
 
-	// Rows come from a source, from queries, from the script, and from the failures of other streams.
+	// Rows come from a source, from a trigger, from queries, from the script, and from the failures of other streams.
 	Source     *Source
+	Trigger    *Trigger
 	Feeders    []*Query
 	Scripted   bool
 	TakesFails bool
@@ -62,7 +67,7 @@ func (s *Stream) IsSink() bool { return s.Config != nil && s.Config.Role == conf
 
 // Inputs returns the number of places that the stream's rows come from.
 func (s *Stream) Inputs() int {
-	return len(s.Feeders) + vec.Bit(s.Source != nil) + vec.Bit(s.Scripted) + vec.Bit(s.TakesFails)
+	return len(s.Feeders) + vec.Bit(s.Source != nil) + vec.Bit(s.Trigger != nil) + vec.Bit(s.Scripted) + vec.Bit(s.TakesFails)
 }
 
 // Watermark says that no row is expected more than Delay microseconds behind the latest.

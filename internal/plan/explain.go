@@ -18,6 +18,10 @@ func Explain(app *App) string {
 		}
 		if s.Keyed != nil {
 			fmt.Fprintf(&out, "table %s: %v\n  state: %s\n", s.Name, s.Keyed, s.Keyed.Bound())
+		} else if s.Edited != nil {
+			fmt.Fprintf(&out, "table %s: %v\n  state: %s\n", s.Name, s.Edited, s.Edited.Bound())
+		} else if s.Trigger != nil {
+			fmt.Fprintf(&out, "trigger %s: %v\n", s.Name, s.Trigger)
 		}
 	}
 	for _, q := range app.Queries {

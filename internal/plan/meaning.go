@@ -32,6 +32,8 @@ func StateNames(app *App) map[Node]string {
 		}
 		if s.Keyed != nil {
 			nameAll(s.Keyed, s)
+		} else if s.Edited != nil {
+			nameAll(s.Edited, s)
 		}
 	}
 	return names

@@ -161,6 +161,8 @@ type Slide struct {
 	Length int64
 	// ArrivalsOnly leaves out the deletes, and so keeps no rows.
 	ArrivalsOnly bool
+	// Prompt has rows leave by the clock even when none arrives.
+	Prompt bool
 }
 
 // Schema implements [Node].

@@ -13,7 +13,7 @@ type Ident struct {
 	Span diag.Span
 }
 
-// Statement is a [*Create], [*Insert] or [*Advance].
+// Statement is a [*Create], [*Insert], [*Advance], [*Expect] or [*EndInput].
 type Statement interface{ statement() }
 
 func (*Create) statement()  {}
@@ -45,6 +45,8 @@ type Create struct {
 	Query       *Select // what feeds a SINK or VIEW
 	With        []*Option
 	Format      *Format
+	Trigger     *Trigger
+	Aggregation *Aggregation
 	// Broken marks a statement with a syntax error. Only its name can be relied on.
 	Broken bool
 }
@@ -92,6 +94,7 @@ type Insert struct {
 	Columns []Ident
 	Query   *Select
 	Values  []*Row
+	Edit    *Edit
 	// Broken marks a statement with a syntax error. Only its target can be relied on.
 	Broken bool
 }

@@ -23,6 +23,7 @@ type Select struct {
 
 	OrderBy       []*Order
 	Limit, Offset Expr
+	Rate          *Rate // only of a statement's own query
 
 	// Reads has the name of each stream that the query reads anywhere within it. Only a statement's own
 	// query has it.

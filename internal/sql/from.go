@@ -140,6 +140,8 @@ func (p *parser) startsClause() bool {
 		return p.startsJoin()
 	case "LIMIT", "OFFSET":
 		return next.kind == number || next.is("ALL")
+	case "AGGREGATE":
+		return isOneOf(next, "BY", "EVERY")
 	case "FETCH":
 		return isOneOf(next, "FIRST", "NEXT")
 	case "INSERT", "EMIT", "FOR", "FORMAT", "OUTPUT":

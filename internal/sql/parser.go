@@ -73,7 +73,7 @@ func (p *parser) startsStatement() bool {
 		line := p.lexer.file.Text[p.previous.span.End:p.token.span.Start]
 		return p.peek(1).is("INTO") && strings.Contains(line, "\n") && !isOneOf(p.peek(3), ";") && p.peek(3).kind != endOfFile
 	}
-	return isOneOf(p.token, "CREATE", "DEFINE") && isOneOf(p.peek(1), "STREAM", "TABLE", "SOURCE", "SINK", "VIEW", "MATERIALIZED")
+	return isOneOf(p.token, "CREATE", "DEFINE") && isOneOf(p.peek(1), "STREAM", "TABLE", "SOURCE", "SINK", "VIEW", "MATERIALIZED", "TRIGGER", "AGGREGATION")
 }
 
 func (p *parser) advance() token {
@@ -228,8 +228,8 @@ func describe(t token) string {
 
 // unsupported lists SQL that is recognised, by its first words, only so that it is refused by name.
 var unsupported = []string{
-	"MATCH_RECOGNIZE", "OUTPUT", "PARTITION WITH", "UPDATE", "DELETE", "UPSERT INTO", "WITH RECURSIVE", "DISTINCT ON",
-	"CREATE TRIGGER", "CREATE AGGREGATION", "CREATE FUNCTION", "EXECUTE STATEMENT SET", "BEGIN STATEMENT SET", "DROP", "ALTER",
+	"MATCH_RECOGNIZE", "PARTITION WITH", "WITH RECURSIVE", "DISTINCT ON",
+	"CREATE FUNCTION", "EXECUTE STATEMENT SET", "BEGIN STATEMENT SET", "DROP", "ALTER",
 }
 
 func (p *parser) refuseKnownSyntax() {

@@ -9,6 +9,7 @@ import (
 // ownQuery parses the query of a statement.
 func (p *parser) ownQuery() *Select {
 	q := p.query()
+	q.Rate = p.rate()
 	q.Reads = p.reads
 	return q
 }

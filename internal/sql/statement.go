@@ -5,9 +5,14 @@ import "strings"
 func (p *parser) statement() Statement {
 	start := p.token.span
 	p.refuseKnownSyntax()
+	if s := p.testStatement(); s != nil {
+		return s
+	}
 	switch {
 	case p.accept("CREATE") || p.accept("DEFINE"):
 		return p.create()
+	case isOneOf(p.token, "UPDATE", "DELETE", "UPSERT"):
+		return p.edit()
 	case p.accept("INSERT"):
 		insert := &Insert{Span: start}
 		p.target(insert)
@@ -46,6 +51,11 @@ func (p *parser) row() *Row {
 }
 
 func (p *parser) create() *Create {
+	if p.accept("TRIGGER") {
+		return p.trigger()
+	} else if p.accept("AGGREGATION") {
+		return p.aggregation()
+	}
 	// A declaration lasts as long as its app, and every view is kept up to date.
 	p.accept("OR", "REPLACE")
 	_ = p.accept("TEMPORARY") || p.accept("TEMP") || p.accept("MATERIALIZED")

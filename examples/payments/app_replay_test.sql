@@ -1,0 +1,2 @@
+REPLAY Payments FROM 'payments.jsonl';
+EXPECT OutputStream FILE 'declines.jsonl';

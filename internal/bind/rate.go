@@ -1,0 +1,88 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/sql"
+)
+
+// rated binds a query that ends in an OUTPUT clause, whose result is always append-only.
+func (s *selection) rated(q *sql.Select) *relation {
+	written := q.Rate
+	node, ok := &plan.Rate{Mode: plan.RateMode(strings.ToLower(written.Mode))}, false
+	switch {
+	case !written.Events:
+		node.Length, ok = s.duration(written.Every, 1)
+	case node.Mode == plan.RateSnapshot:
+		s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT needs a duration, not a number of events")
+	default:
+		node.Rows, ok = s.eventCount(written.Every)
+	}
+	s.appendsVersions = true
+	r := s.bind(q)
+	switch {
+	case r == nil || !ok:
+		return nil
+	case node.Mode == plan.RateSnapshot:
+		if r.node = asChangelog(r.node); r.node == nil {
+			s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT is not supported for this query").
+				Hintf("it takes filters and one aggregate over a stream, with no window or a sliding 'time' one, and no use of the clock in its result")
+			return nil
+		}
+	case r.updating && r.isTable && !r.isJoin:
+		r.node = &plan.NewRows{Unary: plan.Unary{Input: r.node}}
+	case r.updating:
+		s.problems.Errorf(written.Span, "OUTPUT %s is not supported for a query that revises its results", written.Mode).
+			Hintf("make the query a view, and read that with OUTPUT SNAPSHOT")
+		return nil
+	}
+	node.Input = r.node
+	r.become(node)
+	r.forgetTime()
+	return r
+}
+
+func (b *binder) eventCount(written sql.Expr) (int64, bool) {
+	e := b.scopeOf(&relation{}, "a number of events").bind(written)
+	if e != nil && e.Op == expr.Const && e.Type.Kind.IsInteger() && !e.Value.IsNull(0) && e.Value.Ints[0] > 0 {
+		return e.Value.Ints[0], true
+	} else if e != nil {
+		b.problems.Errorf(written.Where(), "expected a whole number of events, from 1 up")
+	}
+	return 0, false
+}
+
+// asChangelog makes a query yield the changes to its result as it stands, or returns nil if it cannot.
+// The result of one that remembers nothing is its latest row.
+func asChangelog(root plan.Node) plan.Node {
+	ok, aggregated := true, false
+	plan.Walk(root, func(n plan.Node) {
+		var exprs []*expr.Expr
+		switch n := n.(type) {
+		case *plan.Scan:
+		case *plan.Filter:
+			exprs = []*expr.Expr{n.Condition}
+		case *plan.Project:
+			exprs = n.Exprs
+		case *plan.Slide:
+			ok = ok && !n.Input.Updating()
+			n.ArrivalsOnly, n.Prompt = false, n.Time == plan.NoColumn
+		case *plan.Aggregate:
+			ok = ok && !aggregated && n.Window == nil && n.Retracts == n.Input.Updating()
+			n.Emit, aggregated = plan.Changes, true
+		default:
+			ok = false
+		}
+		ok = ok && (!n.Updating() || !slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !e.Repeatable() }))
+	})
+	switch {
+	case !ok:
+		return nil
+	case root.Updating():
+		return root
+	}
+	return &plan.Upsert{Unary: plan.Unary{Input: root}}
+}

@@ -1,0 +1,57 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// RateMode says which rows of each period a rate limit emits.
+type RateMode string
+
+// The modes. Their names are part of those of saved state.
+const (
+	RateAll      RateMode = "all"
+	RateFirst    RateMode = "first"
+	RateLast     RateMode = "last"
+	RateSnapshot RateMode = "snapshot" // the table that its input is the changelog of
+)
+
+// Rate limits how often a query emits. A period is some rows, or else a length in microseconds.
+type Rate struct {
+	Unary
+	Mode         RateMode
+	Rows, Length int64
+}
+
+// PeriodEnd returns the end of the period that holds a time, where periods are counted from a start.
+func PeriodEnd(start, time, length int64) int64 { return time - (time-start)%length + length }
+
+// Schema implements [Node].
+func (r *Rate) Schema() vec.Schema { return r.Input.Schema() }
+
+// Updating implements [Node].
+func (*Rate) Updating() bool { return false }
+
+// UsesEventTime implements [Stateful].
+func (*Rate) UsesEventTime() bool { return false }
+
+// Bound implements [Stateful].
+func (r *Rate) Bound() string {
+	return map[RateMode]string{
+		RateAll: "the rows of one period", RateFirst: "a count", RateLast: "one row", RateSnapshot: "the rows that its input holds",
+	}[r.Mode]
+}
+
+func (r *Rate) String() string {
+	if r.Rows > 0 {
+		return fmt.Sprintf("output %s every %d rows", r.Mode, r.Rows)
+	}
+	return fmt.Sprintf("output %s every %s", r.Mode, length(r.Length))
+}
+
+func (r *Rate) prune(wanted []bool) (moved []int) { return r.Input.prune(everything(len(wanted))) }
+
+func (r *Rate) meaning(in []meaning) meaning {
+	return ownMeaning(r, in, "rate", r.Mode, r.Rows, r.Length, in[0].columns)
+}
