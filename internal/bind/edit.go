@@ -60,6 +60,7 @@ func (b *binder) canEdit(s *stream, insert *sql.Insert) bool {
 // edit binds one statement. Its query yields what the table needs of each event.
 func (b *binder) edit(q *query, table *plan.Edited) *plan.Edit {
 	s, written, known := q.target, q.insert.Edit, len(b.problems.Problems)
+	b.current, b.scans = q, 0
 	events := b.events(q.insert.Query, written.Verb)
 	if events == nil {
 		return nil
@@ -118,7 +119,6 @@ func (b *binder) events(q *sql.Select, statement string) *relation {
 		return nil
 	}
 	in := &selection{binder: b}
-	b.scans = 0
 	r := in.relation(q.From)
 	if r != nil && r.updating {
 		b.problems.Errorf(q.Span, "%s needs an append-only stream, and the rows of this one change", statement)

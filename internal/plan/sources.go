@@ -19,7 +19,7 @@ func planSources(app *App) {
 	}
 	orderMatters := map[*Stream]bool{}
 	for _, s := range slices.Backward(app.Streams) {
-		matters := s.Inputs() > 1 && !s.IsTable // a table is loaded first, unless its rows' times are used
+		matters := s.Inputs() > 1 && !s.IsTable || s.Edited != nil // a table is loaded first, unless its rows' times are used
 		for _, q := range s.Readers {
 			Walk(q.Root, func(n Node) { matters = matters || len(n.Inputs()) > 1 && !s.IsTable })
 			_, usesTime := usesTimeOf(s, q.Root)
