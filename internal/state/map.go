@@ -105,7 +105,7 @@ func (m *Map) findMost(sel []int32, ids []ID, records []Record) (missed []int32)
 	m.index.guess(m.hashes, m.guesses)
 
 	encoded, start, width, missed, n := m.keys.encoded, uint32(layout.start), layout.width(), m.missed, 0
-	pages, placeBits, placeMask, recordWidth := table.pages, table.placeBits&31, table.placeMask, table.width
+	pages, placeBits, placeMask, recordWidth := table.segment, table.placeBits&31, table.placeMask, table.width
 	for i, id := range m.guesses { // None leads to a record that nothing uses
 		p, at := pages.write(uint32(id)>>placeBits), uint32(id)&placeMask*recordWidth
 		ids[sel[i]], records[sel[i]] = id, p[at:at+recordWidth]

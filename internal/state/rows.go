@@ -36,11 +36,10 @@ func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID, records []Record) 
 		return
 	}
 	r.encoded = r.layout.encodeStored(r.encoded, cols, sel)
+	r.table.addAll(sel, ids, records)
 	width := r.layout.width()
 	for i, row := range sel {
-		id, record := r.table.Add()
-		r.layout.fill(record, r.encoded[i*width:][:width])
-		ids[row], records[row] = id, record
+		r.layout.fill(records[row], r.encoded[i*width:][:width])
 	}
 }
 

@@ -88,11 +88,14 @@ func (h *stringHeap) store(words []uint64, s string) {
 }
 
 func (h *stringHeap) storeLong(s string) (reference uint64) {
-	table := h.tableFor(len(s))
-	if isChain(len(s)) {
+	switch table := h.tableFor(len(s)); {
+	case isChain(len(s)):
 		return referenceTo(s, storeChain(table, s))
+	case h.recent.looksFor(table):
+		return referenceTo(s, h.recent.share(table, s, hashFor(table, s)))
+	default:
+		return referenceTo(s, addShared(table, s))
 	}
-	return referenceTo(s, h.recent.share(table, s, h.recent.hash(table, s)))
 }
 
 func referenceTo(s string, first ID) uint64 { return uint64(len(s))<<32 | uint64(first) }

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/eventflux-go/eventflux/vec"
 )
 
 // recentBlocks remembers blocks by the hash of their text, since long strings such as URLs tend to repeat.
@@ -21,27 +23,30 @@ type recentBlock struct {
 	id    ID
 }
 
-// textHash is a place in byHash above a check. It is zero for a string that is not looked for.
+// textHash is a place in byHash above a check.
 type textHash uint64
+
+func hashFor(table *Table, s string) textHash {
+	return textHash(xxh3.HashString(s)&^0xFF | uint64(table.width))
+}
 
 // longString is one that is about to be stored.
 type longString struct {
-	text  string
 	table *Table
 	hash  textHash
-	word  *uint64
+	at    int
 }
 
-// hash passes over most strings while they do not repeat.
-func (r *recentBlocks) hash(table *Table, s string) textHash {
+// looksFor reports whether to look for a string. While strings do not repeat, it passes over most.
+func (r *recentBlocks) looksFor(table *Table) bool {
 	const patience, sampled = 1 << 12, 16
 	if r.misses++; table.Len() < patience/sampled || r.misses >= patience && r.misses%sampled != 0 {
-		return 0
+		return false
 	}
 	if r.byHash == nil {
 		r.byHash = new([len(r.byHash)]recentBlock)
 	}
-	return textHash(xxh3.HashString(s)&^0xFF | uint64(table.width))
+	return true
 }
 
 func (r *recentBlocks) at(hash textHash) *recentBlock {
@@ -50,23 +55,26 @@ func (r *recentBlocks) at(hash textHash) *recentBlock {
 
 // share returns a block with a string's text, which is a recent one if that has it.
 func (r *recentBlocks) share(table *Table, s string, hash textHash) ID {
-	if hash != 0 && r.at(hash).check == uint32(hash) {
+	recent := r.at(hash)
+	if recent.check == uint32(hash) {
 		// The block may have been freed or reused since.
-		id := r.at(hash).id
-		content, users := splitBlock(table.Edit(id))
+		content, users := splitBlock(table.Edit(recent.id))
 		if n := binary.LittleEndian.Uint32(users); n > 0 && n < math.MaxUint32 && string(content[:len(s)]) == s {
 			binary.LittleEndian.PutUint32(users, n+1)
 			r.misses = 0
-			return id
+			return recent.id
 		}
 	}
+	*recent = recentBlock{uint32(hash), addShared(table, s)}
+	return recent.id
+}
+
+// addShared returns a new block with a string's text, and one user.
+func addShared(table *Table, s string) ID {
 	id, block := table.Add()
 	content, users := splitBlock(block)
 	copy(content, s)
 	binary.LittleEndian.PutUint32(users, 1)
-	if hash != 0 {
-		*r.at(hash) = recentBlock{uint32(hash), id}
-	}
 	return id
 }
 
@@ -74,35 +82,35 @@ func (r *recentBlocks) share(table *Table, s string, hash textHash) ID {
 // costs two cache misses, so short loops first fetch what it will need, with many misses in flight.
 func (h *stringHeap) storeAll(words []uint64, stride int, strings []string, sel []int32) {
 	r := &h.recent
-	r.pending = r.pending[:0]
+	r.pending = vec.Resize(r.pending, len(sel))
+	n := 0
 	for i, row := range sel {
 		if words[i*stride+1] < isLong {
 			continue
 		}
-		s, word := strings[row], &words[i*stride]
-		table, hash := h.tableFor(len(s)), textHash(0)
+		s := strings[row]
 		if isChain(len(s)) {
-			*word = h.storeLong(s)
-		} else if hash = r.hash(table, s); hash == 0 {
-			*word = referenceTo(s, r.share(table, s, 0))
+			words[i*stride] = h.storeLong(s)
+		} else if table := h.tableFor(len(s)); r.looksFor(table) {
+			r.pending[n].table, r.pending[n].hash, r.pending[n].at = table, hashFor(table, s), i
+			n++
 		} else {
-			r.pending = append(r.pending, longString{s, table, hash, word})
+			words[i*stride] = referenceTo(s, addShared(table, s))
 		}
 	}
 	var sum uint64
-	for i := range r.pending {
-		sum += uint64(r.at(r.pending[i].hash).id)
+	for _, long := range r.pending[:n] {
+		sum += uint64(r.at(long.hash).id)
 	}
-	for i := range r.pending {
-		long := &r.pending[i]
+	for _, long := range r.pending[:n] {
 		if recent := r.at(long.hash); recent.check == uint32(long.hash) {
 			block := long.table.Get(recent.id)
 			sum += block[0] + block[len(block)-1]
 		}
 	}
 	r.touched = sum
-	for i := range r.pending {
-		long := &r.pending[i]
-		*long.word = referenceTo(long.text, r.share(long.table, long.text, long.hash))
+	for _, long := range r.pending[:n] {
+		s := strings[sel[long.at]]
+		words[long.at*stride] = referenceTo(s, r.share(long.table, s, long.hash))
 	}
 }

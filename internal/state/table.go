@@ -18,7 +18,7 @@ type Record []uint64
 
 // Table is a set of records of one width.
 type Table struct {
-	pages *segment
+	*segment
 	width uint32
 	// An ID is a page number and then a place in that page, so that finding a record needs no division.
 	placeBits, placeMask uint32
@@ -36,29 +36,33 @@ func NewTable(in Scope, name string, width int) *Table {
 	if width > pageWords/2 {
 		faultf("a query needs %d bytes of state for each row or group, and the limit is %d; split it", width*8, PageSize/2)
 	}
-	t := &Table{pages: in.segment(name), width: uint32(max(width, 1))}
+	t := &Table{segment: in.segment(name), width: uint32(max(width, 1))}
 	t.placeBits = uint32(bits.Len32(pageWords/t.width - 1))
 	t.placeMask = 1<<t.placeBits - 1
 	return t
 }
 
 // Len returns the number of records.
-func (t *Table) Len() int { return int(t.pages.numbers[tableLen]) }
+func (t *Table) Len() int { return int(t.numbers[tableLen]) }
 
 // Get returns a record for reading.
-func (t *Table) Get(id ID) Record { return t.in(t.pages.read(uint32(id)>>(t.placeBits&31)), id) }
+func (t *Table) Get(id ID) Record { return t.find(id, t.readable, (*segment).readFault) }
 
 // Edit returns a record for writing.
-func (t *Table) Edit(id ID) Record { return t.in(t.pages.write(uint32(id)>>(t.placeBits&31)), id) }
+func (t *Table) Edit(id ID) Record { return t.find(id, t.writable, (*segment).writeFault) }
 
-func (t *Table) in(p *page, id ID) Record {
-	start := uint32(id) & t.placeMask * t.width
-	return p[start : start+t.width]
+// find takes the fault handler as an argument, which is what lets the compiler inline Get and Edit.
+func (t *Table) find(id ID, pages []*page, fault func(*segment, uint32) *page) Record {
+	p := pages[id>>(t.placeBits&31)]
+	if p == nil {
+		p = fault(t.segment, uint32(id>>t.placeBits))
+	}
+	return p[uint32(id)&t.placeMask*t.width:][:t.width]
 }
 
 // Add returns a new record of zeros.
 func (t *Table) Add() (ID, Record) {
-	numbers := &t.pages.numbers
+	numbers := &t.numbers
 	numbers[tableLen]++
 	if id := ID(numbers[tableFree]); id != None {
 		record := t.Edit(id)
@@ -68,7 +72,7 @@ func (t *Table) Add() (ID, Record) {
 	}
 	next := numbers[tableNext]
 	if place := uint32(next) & t.placeMask; place == 0 || (place+1)*t.width > pageWords {
-		next = max(int64(t.pages.grow())<<t.placeBits, 1)
+		next = max(int64(t.grow())<<t.placeBits, 1)
 		if next > math.MaxUint32 {
 			faultf("a query holds more than two billion rows or groups, which is the limit")
 		}
@@ -77,9 +81,28 @@ func (t *Table) Add() (ID, Record) {
 	return ID(next), t.Edit(ID(next))
 }
 
+// addAll sets ids[row] and records[row] to a new record of zeros for each selected row.
+func (t *Table) addAll(sel []int32, ids []ID, records []Record) {
+	for len(sel) > 0 {
+		first, record := t.Add()
+		ids[sel[0]], records[sel[0]], sel = first, record, sel[1:]
+		if t.numbers[tableFree] != int64(None) || t.numbers[tableNext] != int64(first)+1 {
+			continue
+		}
+		// The rest of its page has never been used.
+		width := int(t.width)
+		rest := t.writable[first>>t.placeBits][int(uint32(first)&t.placeMask+1)*width:]
+		n := min(len(sel), len(rest)/width)
+		for i, row := range sel[:n] {
+			ids[row], records[row], rest = first+1+ID(i), rest[:width], rest[width:]
+		}
+		sel, t.numbers[tableNext], t.numbers[tableLen] = sel[n:], t.numbers[tableNext]+int64(n), t.numbers[tableLen]+int64(n)
+	}
+}
+
 // Remove frees a record for reuse.
 func (t *Table) Remove(id ID) {
-	numbers := &t.pages.numbers
+	numbers := &t.numbers
 	t.Edit(id)[0], numbers[tableFree] = uint64(numbers[tableFree]), int64(id)
 	numbers[tableLen]--
 }
