@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"slices"
+
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
 	"github.com/eventflux-go/eventflux/vec"
@@ -142,17 +144,18 @@ func (s *joinSide) store(b *Batch, sel []int32) {
 	s.cols = columnsAt(s.cols[:0], b, s.Keys)
 	s.byKey.Upsert(s.cols, sel, s.keys.ids, s.keys.records)
 	first := len(s.arrivals)
-	for _, row := range sel {
+	s.arrivals = slices.Grow(s.arrivals, len(sel))[:first+len(sel)]
+	arrivals := s.arrivals[first:]
+	for i, row := range sel {
 		s.keys.records[row][keyUsers]++
-		arrival := joinRow{key: s.keys.ids[row], weight: int8(b.change(row).Weight()), horizon: b.horizon(row), expires: EndOfInput}
+		arrival := &arrivals[i] // filled in place, since copying a struct just written stalls the processor
+		arrival.key, arrival.weight, arrival.horizon, arrival.expires = s.keys.ids[row], int8(b.change(row).Weight()), b.horizon(row), EndOfInput
 		if s.Expires != plan.NoColumn {
 			if arrival.expires = b.Cols[s.Expires].Ints[row] + s.Grace; b.Cols[s.Expires].IsNull(row) {
 				arrival.expires = unmatchable
 			}
 		}
-		s.arrivals = append(s.arrivals, arrival)
 	}
-	arrivals := s.arrivals[first:]
 	for _, key := range s.cols {
 		for i := 0; key.HasNulls() && !s.node.NullsMatch && i < len(sel); i++ {
 			if key.Nulls[sel[i]] {
