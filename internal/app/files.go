@@ -9,7 +9,8 @@ import (
 	"github.com/eventflux-go/eventflux/internal/plan"
 )
 
-// checkFiles refuses an app whose sinks would write over one another, over its input, or over itself.
+// checkFiles refuses an app whose sinks would write over one another, over its input, or over itself, or
+// whose sources would take rows from one another.
 func checkFiles(app *plan.App, sqlFiles []string, problems *diag.List) {
 	type use struct{ pattern, by string }
 	var globs []use
@@ -22,7 +23,15 @@ func checkFiles(app *plan.App, sqlFiles []string, problems *diag.List) {
 	for _, name := range sqlFiles {
 		add(name, "the app itself is written in")
 	}
+	var readsStdin *plan.Stream
 	for _, s := range app.Streams {
+		if s.Source != nil && s.Config.Source.Name == "stdin" {
+			if readsStdin != nil {
+				problems.Errorf(s.Config.Span("extension"), "'%s' already reads stdin, and each row can go to only one source", readsStdin.Name).
+					Hintf("declare one source, and fill the other streams from it with INSERT INTO")
+			}
+			readsStdin = s
+		}
 		if s.Source != nil && s.Config.Source.Files != nil {
 			for _, path := range s.Config.Source.Files(definition(s)) {
 				add(path, "the source '"+s.Name+"' reads")
