@@ -72,7 +72,8 @@ func newListWriter(t vec.Type, special func(vec.Type) Appender) func(dst []byte,
 	var parts []itemWriter
 	for i, part := range t.Parts() {
 		label := append(appendQuoted([]byte{"{,"[min(i, 1)]}, strings.ToValidUTF8(part.Name, "\uFFFD")), ':')
-		parts = append(parts, itemWriter{label: label, value: vec.New(part.Type, 1), spelled: NewJSONAppender(part.Type, special)})
+		spelled := NewJSONAppender(part.Type, special)
+		parts = append(parts, itemWriter{label: label, value: vec.New(part.Type, 1), spelled: spelled})
 	}
 	switch t.Kind {
 	case vec.Array:

@@ -32,7 +32,8 @@ func TestClassify(t *testing.T) {
 		for _, classify := range twins {
 			specials, ends := make([]uint64, len(wantSpecials)), make([]int32, len(blocks)+2)
 			lines, wide := classify(blocks, offset, specials, ends)
-			if ends = ends[:lines]; wide != (slices.Max(blocks) > '~') || !slices.Equal(specials, wantSpecials) || !slices.Equal(ends, wantEnds) {
+			if ends = ends[:lines]; wide != (slices.Max(blocks) > '~') ||
+				!slices.Equal(specials, wantSpecials) || !slices.Equal(ends, wantEnds) {
 				t.Fatalf("%q: got %x and %v, want %x and %v", blocks, specials, ends, wantSpecials, wantEnds)
 			}
 		}
