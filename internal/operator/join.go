@@ -19,6 +19,8 @@ type join struct {
 	byKey *state.Map
 	sides [2]*joinSide
 	pairs *pairing
+	// settles is true if a left row leaves its list at its first match.
+	settles bool
 
 	events   runs
 	arrivals []joinRow
@@ -42,6 +44,10 @@ type joinSide struct {
 	rows  *state.Rows
 	// unlists is false if a row stays for good, and so needs no link to the previous one.
 	unlists bool
+	// stamps is true if its rows match only later ones, which can then skip the newest part of a list.
+	stamps bool
+	// cursor is the next row that a probe will meet.
+	cursor state.ID
 	// twins leads from a key and a row's values to the latest listed row that has them, if the input retracts.
 	twins     *state.Map
 	twinKey   *vec.Vector
@@ -62,9 +68,10 @@ const (
 
 // The spare words of a stored row. A side has only as many as it needs.
 const (
-	rowNext     = iota // its key above the next row of its list
-	rowPrevious        // the previous row above the number of its matches
-	rowOlder           // the row before it with the same values, or else in the same run
+	rowNext      = iota // its key above the next row of its list
+	rowPrevious         // the previous row above the number of its matches
+	rowOlder            // the row before it with the same values, or else in the same run
+	rowWatermark        // that of its side when it came
 )
 
 // joinRow is a row that has yet to meet the other side.
@@ -75,7 +82,7 @@ type joinRow struct {
 }
 
 func newJoin(node *plan.Join, site Site) *join {
-	j := &join{Site: site, node: node, early: state.NewTimers(site.State.In("early")), watermark: NoTime}
+	j := &join{Site: site, node: node, early: state.NewTimers(site.State.In("early")), watermark: NoTime, settles: settlesRows(node)}
 	j.byKey = state.NewMap(site.State.In("keys"), plan.KeyFields(node.Sides[plan.Left].Input, node.Sides[plan.Left].Keys), keyWords)
 	for index, name := range []string{"left", "right"} {
 		in := site.State.In(name)
@@ -87,7 +94,9 @@ func newJoin(node *plan.Join, site Site) *join {
 			s.ttl = node.TTL.Microseconds()
 		}
 		spare := rowNext + 1
-		if retracts || s.Expires != plan.NoColumn || s.ttl > 0 {
+		if s.stamps = s.Time != plan.NoColumn && node.Sides[1-index].Grace < s.Shift; s.stamps {
+			spare = rowWatermark + 1
+		} else if retracts || s.Expires != plan.NoColumn || s.ttl > 0 {
 			spare = rowOlder + 1
 		} else if node.Version != plan.AllRows || s.counts() {
 			spare = rowPrevious + 1
@@ -231,11 +240,7 @@ func (s *joinSide) arrive(row *joinRow, seq int64) {
 	}
 	at := step{side: int8(s.index), weight: row.weight, row: id, seq: seq, horizon: row.horizon}
 	if !other.Passing && row.expires != unmatchable {
-		for at.other = state.ID(s.byKey.Get(row.key)[other.index] >> 32); at.other != state.None; {
-			next := state.ID(other.rows.Get(at.other)[rowNext])
-			s.pairs.add(at)
-			at.other = next
-		}
+		s.probe(row, at)
 	}
 
 	switch at.kind = passed; {

@@ -23,13 +23,23 @@ func (s *joinSide) list(id, key state.ID) state.Record {
 			record[rowPrevious] = uint64(last) << 32
 		}
 	}
+	if s.stamps {
+		record[rowWatermark] = uint64(s.watermark)
+	}
 	setLow(ends, uint64(id))
 	return record
 }
 
+// unlist takes a row off its list, if it is still there. One that is not is its own previous row.
 func (s *joinSide) unlist(id state.ID) (record state.Record) {
-	record = s.rows.Get(id)
+	record = s.rows.Edit(id)
 	previous, next, key := record[rowPrevious]>>32, record[rowNext]&math.MaxUint32, state.ID(record[rowNext]>>32)
+	if previous == uint64(id) {
+		return record
+	}
+	if setHigh(&record[rowPrevious], uint64(id)); s.cursor == id {
+		s.cursor = state.ID(next)
+	}
 	if previous == 0 {
 		setHigh(&s.byKey.Edit(key)[s.index], next)
 	} else {

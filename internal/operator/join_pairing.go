@@ -10,9 +10,8 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// pairing turns what a join's rows meet into its output. Which rows meet never depends on which of them
-// match, so the join runs ahead and lists steps, and the residual condition is evaluated for a batch of them
-// at once before they are taken in order.
+// pairing turns what a join's rows meet into its output. The join runs ahead and lists steps, and the residual
+// condition is evaluated for a batch of them at once before they are taken in order.
 type pairing struct {
 	*join
 	steps   []step
@@ -21,7 +20,6 @@ type pairing struct {
 
 	residual   *expr.Program
 	candidates *pairBatch
-	passes     []bool
 	out        *pairBatch
 	marks      Marks
 	sent       int // of marks
@@ -142,26 +140,45 @@ func (p *pairing) finish() {
 	p.sent = 0
 }
 
+// take takes the steps, sends their output, and frees the rows that are gone.
 func (p *pairing) take() {
-	passes := p.evaluate()
+	p.decide()
+	p.flush()
+	for side, ids := range p.gone {
+		for _, id := range ids {
+			p.sides[side].remove(id)
+		}
+		p.gone[side] = ids[:0]
+	}
+	p.Store.Trim()
+}
+
+func (p *pairing) decide() {
+	passes, failures := p.evaluate()
+	pair := int32(0)
 	for i := range p.steps {
 		at := &p.steps[i]
 		s := p.sides[at.side]
 		switch at.kind {
 		case meets:
-			if p.residual == nil || passes[0] {
+			if len(failures) > 0 && failures[0].Row == pair {
+				if !p.settles || !p.isNeedless(at) {
+					p.fail(&p.candidates.Batch, pair, failures[0].Err)
+				}
+				failures = failures[1:]
+			} else if (passes == nil || passes.Bools[pair] && !passes.IsNull(pair)) && (!p.settles || !p.isNeedless(at)) {
 				p.match(at)
 			}
-			if p.residual != nil {
-				passes = passes[1:]
-			}
+			pair++
 			continue
 		case met, passed:
 			if s.shows(p.matches > 0) && (at.kind == passed || !s.Preserved || s.PadsEarly()) {
 				p.emit(at, at.row, state.None, at.weight)
 			}
 			if at.kind == met && s.counts() {
-				setLow(&s.rows.Edit(at.row)[rowPrevious], p.matches)
+				if setLow(&s.rows.Edit(at.row)[rowPrevious], p.matches); p.settles && p.matches > 0 {
+					p.settle(at.row)
+				}
 			}
 			p.matches = 0
 		case expiredRow:
@@ -174,18 +191,10 @@ func (p *pairing) take() {
 		}
 	}
 	p.steps = p.steps[:0]
-	p.flush()
-	for side, ids := range p.gone {
-		for _, id := range ids {
-			p.sides[side].remove(id)
-		}
-		p.gone[side] = ids[:0]
-	}
-	p.Store.Trim()
 }
 
-// evaluate returns whether each pair that meets passes the residual condition.
-func (p *pairing) evaluate() (passes []bool) {
+// evaluate returns whether each pair that meets passes the residual condition, or nil if there is none.
+func (p *pairing) evaluate() (passes *vec.Vector, failures []expr.Failure) {
 	c := p.candidates
 	for i := 0; c != nil && i < len(p.steps); i++ {
 		if at := &p.steps[i]; at.kind == meets {
@@ -193,19 +202,11 @@ func (p *pairing) evaluate() (passes []bool) {
 		}
 	}
 	if c == nil || c.count == 0 {
-		return nil
+		return nil, nil
 	}
 	c.load(p.sides)
 	results, failures := p.residual.Eval(c.Cols, c.Rows, c.Sel, p.Now)
-	p.passes = vec.Resize(p.passes, c.Rows)
-	for row := range p.passes {
-		p.passes[row] = results[0].Bools[row] && !results[0].IsNull(int32(row))
-	}
-	for _, f := range failures {
-		p.passes[f.Row] = false
-		p.fail(&c.Batch, f.Row, f.Err)
-	}
-	return p.passes
+	return results[0], failures
 }
 
 // counts reports whether anything depends on how many matches a side's rows have.
@@ -236,6 +237,9 @@ func (p *pairing) match(at *step) {
 	}
 	if flips && showsNow {
 		p.emit(at, state.None, at.other, 1)
+	}
+	if p.settles && at.side == plan.Right {
+		p.settle(at.other)
 	}
 }
 

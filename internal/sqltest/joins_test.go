@@ -83,6 +83,41 @@ func TestIntervalJoinMatchesNaive(test *testing.T) {
 	})
 }
 
+// The rows of one key are many, and few of them match, so that probes go on for several chunks.
+func TestSemiJoinMatchesNaive(test *testing.T) {
+	rapid.Check(test, func(t *rapid.T) {
+		var events []event
+		for i := range rapid.IntRange(40, 90).Draw(t, "rows") {
+			events = append(events, event{key: "a", time: i + rapid.IntRange(0, 3).Draw(t, "ahead"), v: i + 1})
+		}
+		low, every := rapid.IntRange(-60, 30).Draw(t, "low"), rapid.IntRange(2, 60).Draw(t, "every")
+		high, negated := low+rapid.IntRange(0, 60).Draw(t, "width"), rapid.Bool().Draw(t, "negated")
+		from, to := rapid.Bool().Draw(t, "from"), negated || rapid.Bool().Draw(t, "to") // so that it is append-only
+		var want []string
+		for _, l := range events {
+			if negated != slices.ContainsFunc(events, func(r event) bool {
+				return (l.v+r.v)%every == 0 && (!from || r.time >= l.time+low) && (!to || r.time <= l.time+high)
+			}) {
+				want = append(want, fmt.Sprintf(`{"v":%d}`, l.v))
+			}
+		}
+		exists := fmt.Sprintf("EXISTS (SELECT 1 FROM S r WHERE l.k = r.k AND (l.v + r.v) %% %d = 0", every)
+		if from {
+			exists += fmt.Sprintf(" AND r.ts >= l.ts + INTERVAL '%d' SECOND", low)
+		}
+		if to {
+			exists += fmt.Sprintf(" AND r.ts <= l.ts + INTERVAL '%d' SECOND", high)
+		}
+		if negated {
+			exists = "NOT " + exists
+		}
+		c := eventsCase(events, 3, "INSERT INTO Out SELECT v FROM S l WHERE "+exists+")")
+		got := drawSettings(t).Outcome(test, c.Disk())
+		mustEqual(t, got, Settings{}.Outcome(test, c.Disk()))
+		mustEqual(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+	})
+}
+
 func TestAsOfJoinMatchesNaive(test *testing.T) {
 	rapid.Check(test, func(t *rapid.T) {
 		p, kind := drawTimedPair(t), rapid.SampledFrom([]string{"", "LEFT"}).Draw(t, "kind")
