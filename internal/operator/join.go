@@ -28,6 +28,7 @@ type join struct {
 	early     *state.Timers
 	watermark int64
 
+	thinned Marks
 	present []int32
 	ids     []state.ID
 	keys    struct {
@@ -122,8 +123,8 @@ func (s *joinSide) Push(b *Batch) {
 	}
 	s.events.endRun()
 	marks := b.Marks
-	if n := len(marks.Seq); n > 1 && !s.node.PassesTime && !s.sides[1-s.index].Preserved && marks.Latest() != EndOfInput {
-		marks = Marks{marks.Seq[n-1:], marks.Time[n-1:]} // nothing shows just when the watermark moves
+	if len(marks.Seq) > 1 && !s.node.PassesTime && !s.sides[1-s.index].Preserved && marks.Latest() != EndOfInput {
+		marks = s.thin(marks) // nothing shows just when the watermark moves
 	}
 	s.events.addMarks(marks, len(s.sides)+s.index)
 }

@@ -3,8 +3,12 @@ package operator
 import (
 	"math"
 
+	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
 )
+
+// longestRun is how much longer than it must that a row may stay.
+const longestRun = 1_000_000
 
 // expiringRun is rows that share a timer, since nothing shows just when they go. They are linked, newest first.
 type expiringRun struct {
@@ -57,7 +61,6 @@ func setLow(word *uint64, half uint64)  { *word = *word&^math.MaxUint32 | half }
 func setHigh(word *uint64, half uint64) { *word = *word&math.MaxUint32 | half<<32 }
 
 func (s *joinSide) schedule(id state.ID, record state.Record, expires int64) {
-	const longestRun = 1_000_000 // how much longer than it must that a row may stay
 	run := &s.run
 	if run.newest == state.None || max(run.latest, expires)-min(run.earliest, expires) > longestRun {
 		s.endRun()
@@ -67,6 +70,21 @@ func (s *joinSide) schedule(id state.ID, record state.Record, expires int64) {
 	if s.padsAtExpiry() {
 		s.endRun()
 	}
+}
+
+// thin returns the last mark, and enough of the others that probes do not wade through rows that should have expired.
+func (s *joinSide) thin(marks Marks) Marks {
+	const fewestRows = 32 // between two marks, since each has a cost too
+	s.thinned.Reset()
+	last, kept := len(marks.Seq)-1, 0
+	for i := 0; s.Time != plan.NoColumn && i < last; i++ {
+		if marks.Seq[i] >= marks.Seq[kept]+fewestRows && marks.Time[i] >= marks.Time[kept]+longestRun {
+			s.thinned.Add(marks.Seq[i], marks.Time[i])
+			kept = i
+		}
+	}
+	s.thinned.Add(marks.Seq[last], marks.Time[last])
+	return s.thinned
 }
 
 func (s *joinSide) padsAtExpiry() bool { return s.Preserved && !s.PadsEarly() }
