@@ -18,13 +18,19 @@ func (b *binder) oneRow() *relation {
 
 // isConstant reports whether all of a node's rows are there before those of any stream.
 func isConstant(root plan.Node) bool {
-	constant := root != nil && !root.Updating()
-	if constant {
-		plan.Walk(root, func(n plan.Node) {
-			if scan, ok := n.(*plan.Scan); ok && !scan.Stream.Constant {
-				constant = false
-			}
-		})
-	}
-	return constant
+	return root != nil && !root.Updating() && readsOnly(root, func(s *plan.Stream) bool { return s.Constant })
+}
+
+// hasEvents reports whether a node reads anything but tables and constants.
+func hasEvents(root plan.Node) bool {
+	return !readsOnly(root, func(s *plan.Stream) bool { return s.Constant || s.IsTable })
+}
+
+func readsOnly(root plan.Node, holds func(*plan.Stream) bool) bool {
+	all := true
+	plan.Walk(root, func(n plan.Node) {
+		scan, isScan := n.(*plan.Scan)
+		all = all && (!isScan || holds(scan.Stream))
+	})
+	return all
 }

@@ -113,7 +113,7 @@ func onlyKeys(side *plan.Side, mark []int) {
 func (s *selection) planLookup(node *plan.Join, j *joining) bool {
 	for side, stream := range j.sides {
 		other := j.sides[1-side]
-		isLookedUp := (other.isTable || !j.preserved[1-side] && isConstant(other.node)) && !isConstant(stream.node)
+		isLookedUp := (other.isTable || !j.preserved[1-side] && isConstant(other.node)) && hasEvents(stream.node)
 		if !stream.isTable && !stream.updating && (isLookedUp || side == plan.Left && j.asOf != nil) &&
 			(side == plan.Left || j.kind == plan.Pairs) {
 			node.Sides[side].Passing, node.Sides[1-side].Preserved, node.PassesTime = true, false, true
