@@ -29,7 +29,13 @@ func (g *grouping) isKey(e *expr.Expr) bool {
 	return slices.ContainsFunc(g.keys, func(key *expr.Expr) bool { return key != nil && key.Equal(e) })
 }
 
+// isNeeded reports whether the query aggregates.
+func (g *grouping) isNeeded(having *expr.Expr) bool {
+	return g.query.GroupBy != nil || len(g.keys)+len(g.calls) > 0 || having != nil
+}
+
 func (g *grouping) build(items []item, having *expr.Expr) *relation {
+	g.groupByPartition()
 	keys := g.planWindow()
 	width := len(g.input.columns) // before any deferred value adds to them
 
@@ -162,7 +168,7 @@ func (g *grouping) canFuse(keys []*expr.Expr) bool {
 		return false
 	}
 	if own.Kind != plan.Session {
-		return g.window != nil
+		return g.window != nil && own.build == nil
 	}
 	// A row that WHERE rejects, or that has another key, still keeps its session open.
 	return g.where == nil && len(keys) == len(own.keys) &&
@@ -171,6 +177,10 @@ func (g *grouping) canFuse(keys []*expr.Expr) bool {
 
 // aggregate builds the nodes from the input's window up to the aggregate.
 func (g *grouping) aggregate(keys []*expr.Expr) *relation {
+	if !g.canAggregateJoin() {
+		return nil
+	}
+	g.skipPassing()
 	r := g.input
 	if r.window != nil && !g.fused {
 		r.node, r.updating = r.window.rows(r, false), r.updating || g.isSliding()

@@ -37,6 +37,9 @@ func withoutAliases(r sql.Relation) sql.Relation {
 }
 
 func (s *selection) join(written *sql.Join) *relation {
+	if s.joinsWindows(written) {
+		return s.windowJoin(written)
+	}
 	left := s.withWindowRows(s.relation(written.Left))
 	if _, ok := withoutAliases(written.Right).(*sql.Unnest); ok {
 		if left = s.settled(left); left == nil {
@@ -183,8 +186,9 @@ func shifted(e *expr.Expr, by int) *expr.Expr {
 // settled builds the nodes that a relation has put off: its joins, and its window.
 func (s *selection) settled(r *relation) *relation { return s.withWindowRows(s.buildJoins(r, nil)) }
 
-func (*selection) withWindowRows(r *relation) *relation {
+func (s *selection) withWindowRows(r *relation) *relation {
 	if r != nil && r.window != nil {
+		s.spentWindow = s.spentWindow || r.window.clause
 		r.node, r.window = r.window.rows(r, r.window.clause), nil
 		r.columns = append(r.columns, relationOf("", r.node.Schema()[len(r.columns):]).hide()...)
 	}

@@ -29,7 +29,7 @@ func (s *selection) rated(q *sql.Select) *relation {
 	case node.Mode == plan.RateSnapshot:
 		if r.node = asChangelog(r.node); r.node == nil {
 			s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT is not supported for this query").
-				Hintf("it takes filters and one aggregate over a stream, with no window or a sliding 'time' one, and no use of the clock in its result")
+				Hintf("it takes filters and one aggregate over a stream, with no window or a sliding one, and no use of the clock in its result")
 			return nil
 		}
 	case r.updating && r.isTable && !r.isJoin:
@@ -70,6 +70,8 @@ func asChangelog(root plan.Node) plan.Node {
 		case *plan.Slide:
 			ok = ok && !n.Input.Updating()
 			n.ArrivalsOnly, n.Prompt = false, n.Time == plan.NoColumn
+		case *plan.Retain:
+			n.ArrivalsOnly = false
 		case *plan.Aggregate:
 			ok = ok && !aggregated && n.Window == nil && n.Retracts == n.Input.Updating()
 			n.Emit, aggregated = plan.Changes, true

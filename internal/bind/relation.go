@@ -38,6 +38,8 @@ type column struct {
 	// bounds is the window whose start, end or last instant the column is, as part says.
 	bounds *plan.Windowing
 	part   int
+	// partition is the column's place in the key of PARTITION WITH, from 1.
+	partition int
 }
 
 func sameName(a, b string) bool { return strings.EqualFold(a, b) }
@@ -84,7 +86,7 @@ func (s *selection) relation(from sql.Relation) *relation {
 			return s.oneRow()
 		}
 	case *sql.Named:
-		return s.named(from.Name)
+		return s.partitioned(s.named(from.Name), from.Name)
 	case *sql.Subquery:
 		return s.childAt(from.Query.Span).bind(from.Query)
 	case *sql.Aliased:

@@ -28,6 +28,8 @@ type selection struct {
 	correlation  *correlation // nil unless it is a subquery in an expression
 	query        *sql.Select
 	versioned    *sql.Versioned // the one that the join being bound takes
+	ownScans     int            // of a query in PARTITION WITH, outside its subqueries
+	spentWindow  bool           // a WINDOW clause has been built, so that only its rows are left
 	computedKeys []computedKey
 	groupsAll    bool
 	deferred     map[*scalar.Bound]*deferred
@@ -52,6 +54,7 @@ type item struct {
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
 	if q.Set != nil {
+		s.checkPartition(nil, nil)
 		return s.orderResult(s.setOperation(q.Set))
 	}
 
@@ -75,6 +78,8 @@ func (s *selection) bind(q *sql.Select) *relation {
 		in.aliases = items
 		having = in.condition(q.Having)
 	}
+	s.checkPartition(r, o)
+	s.checkSpentWindow(g, having)
 	if len(s.problems.Problems) > known {
 		return nil
 	}
@@ -83,7 +88,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	}
 
 	items = slices.Concat(items, o.extra, qualify)
-	if q.GroupBy != nil || len(g.keys)+len(g.calls) > 0 || having != nil {
+	if g.isNeeded(having) {
 		s.appendsVersions = s.appendsVersions && s.windowCalls == nil
 		r = g.build(items, having)
 	} else {

@@ -21,6 +21,11 @@ type ownWindow struct {
 	first           int   // the first of the columns that it appends
 	// clause says that it was written WINDOW ..., so that it groups whatever GROUP BY says.
 	clause bool
+	// build, if not nil, makes the node of a window that holds rows by a rule, or of the join of two.
+	build func(input plan.Node, waits bool) plan.Node
+	join  *plan.WindowJoin
+	// passes says that it may evict a row as that comes.
+	passes bool
 }
 
 // mostWindowsOfRow bounds the output that one row of a hopping or cumulating window can cause.
@@ -113,9 +118,7 @@ func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 	name := strings.ToLower(clause.Kind.Name)
 	kind, known := clauseKinds[name]
 	if !known {
-		s.problems.Errorf(clause.Kind.Span, "the window kind '%s' is not supported", clause.Kind.Name).
-			Hintf("the kinds are tumbling, sliding, time and session").Suggest(name, []string{"tumbling", "sliding", "session"})
-		return nil
+		return s.keptWindow(r, clause)
 	}
 	args, w := clause.Args, &plan.Windowing{Kind: plan.Tumble}
 	if name == "session" {
@@ -137,15 +140,8 @@ func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 	} else {
 		size, ok = s.duration(args[0], 1)
 	}
-	if r == nil || !ok || !s.canWindow(r, clause.Kind.Span) {
+	if r == nil || !ok || !s.canWindow(r, clause.Kind.Span) || !s.keepOut(r, clause.Where) {
 		return nil
-	}
-	if clause.Where != nil {
-		condition := s.scopeOf(r, "WHERE").condition(clause.Where)
-		if condition == nil {
-			return nil
-		}
-		r.node = &plan.Filter{Unary: plan.Unary{Input: r.node}, Condition: condition}
 	}
 
 	w.Time, w.ByClock, w.Size, w.Slide = r.eventTime(), r.eventTime() == plan.NoColumn, size, size
@@ -217,6 +213,7 @@ func (s *selection) appendWindow(r *relation, own *ownWindow, keys []sql.Expr, a
 // sessionKeys finds the columns that keep sessions apart, and adds any that have to be computed.
 func (s *selection) sessionKeys(r *relation, own *ownWindow, keys []sql.Expr) bool {
 	in := s.scopeOf(r, "a session's key")
+	own.keys = r.partitionColumns()
 	for _, key := range keys {
 		e := in.bind(key)
 		if e == nil {
@@ -241,6 +238,8 @@ type computedKey struct{ written, column *expr.Expr }
 func (w *ownWindow) rows(r *relation, waits bool) plan.Node {
 	input := plan.Unary{Input: r.node}
 	switch {
+	case w.build != nil:
+		return w.build(r.node, waits)
 	case w.Windowing == nil:
 		return &plan.Slide{Unary: input, Time: r.eventTime(), Length: w.length, ArrivalsOnly: waits}
 	case w.Kind == plan.Session:

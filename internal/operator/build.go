@@ -50,6 +50,12 @@ func New(node plan.Node, site Site) Operator {
 			return promptSlide{newSlide(node, site)}
 		}
 		return newSlide(node, site)
+	case *plan.Retain:
+		return newRetain(node, site)
+	case *plan.Release:
+		return newRelease(node, site)
+	case *plan.WindowJoin:
+		return newWindowJoin(node, site)
 	case *plan.Hold:
 		return newWindows(node.Windowing, node.Input, node.Keys, newHeldRows(node, site), site)
 	case *plan.Aggregate:

@@ -28,6 +28,8 @@ type Select struct {
 	// Reads has the name of each stream that the query reads anywhere within it. Only a statement's own
 	// query has it.
 	Reads []Ident
+	// Partition is the PARTITION WITH that a statement's own query stands in, or nil.
+	Partition *Partition
 }
 
 // NamedQuery is one query of a WITH clause.

@@ -47,10 +47,8 @@ func (p *parser) joinsOnto(left Relation) Relation {
 		}
 		p.expect("JOIN")
 		j.Span = p.since(start)
-		j.Right = p.relation()
+		j.Right = p.joinedWindow(p.relation(), crosses || j.Natural)
 		switch {
-		case p.at("WINDOW") && !p.peek(2).is("AS"):
-			p.refuse(p.token.span, "a join of WINDOW clauses")
 		case crosses || j.Natural:
 		case p.accept("USING"):
 			j.Using = inParens(p, p.columnName)
@@ -197,6 +195,26 @@ func (p *parser) partitionKeys() []Expr {
 		keys = append(keys, p.expr())
 	}
 	return keys
+}
+
+// acceptWindow moves past WINDOW, unless that starts the standard clause.
+func (p *parser) acceptWindow() bool {
+	return p.at("WINDOW") && !p.peek(2).is("AS") && p.accept("WINDOW")
+}
+
+// joinedWindow parses any [WHERE condition] WINDOW after the right side of a join. If the join has no condition of
+// its own, a WHERE is the query's.
+func (p *parser) joinedWindow(right Relation, unconditional bool) Relation {
+	before := *p
+	var where Expr
+	if !unconditional {
+		where = p.clause("WHERE")
+	}
+	if p.acceptWindow() {
+		return p.window(right, where)
+	}
+	*p = before
+	return right
 }
 
 // window parses what follows WINDOW: kind(args) or ('kind', args).

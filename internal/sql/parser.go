@@ -22,6 +22,7 @@ func Parse(file *diag.File, maxDepth int, problems *diag.List) []Statement {
 			statements = append(statements, s)
 		}
 	}
+	p.endPartitions()
 	return statements
 }
 
@@ -35,6 +36,7 @@ type parser struct {
 	partial Statement
 	// reads gathers the streams that the statement names, leaving out those that a WITH in scope does.
 	reads, inScope []Ident
+	partition      *Partition // the one that is open
 }
 
 // abandon is the panic that unwinds a statement whose mistake has been reported.
@@ -52,7 +54,7 @@ func (p *parser) statementOrRecover() (s Statement) {
 			p.skipStatement(start)
 		}
 	}()
-	s = p.statement()
+	s = p.partitionedStatement()
 	if p.startsStatement() {
 		// All else is sound, so the statement stands.
 		p.problems.Errorf(p.previous.span, "expected ';' after this")
@@ -228,7 +230,7 @@ func describe(t token) string {
 
 // unsupported lists SQL that is recognised, by its first words, only so that it is refused by name.
 var unsupported = []string{
-	"MATCH_RECOGNIZE", "PARTITION WITH", "WITH RECURSIVE", "DISTINCT ON",
+	"MATCH_RECOGNIZE", "WITH RECURSIVE", "DISTINCT ON",
 	"CREATE FUNCTION", "EXECUTE STATEMENT SET", "BEGIN STATEMENT SET", "DROP", "ALTER",
 }
 

@@ -87,12 +87,8 @@ func (p *parser) operand() *Select {
 		p.expected("',' or FROM")
 	}
 	q.Where = p.clause("WHERE")
-	if q.From != nil && p.at("WINDOW") && !p.peek(2).is("AS") {
-		p.advance()
-		q.From = p.window(q.From, q.Where)
-		if p.startsJoin() {
-			p.refuse(p.token.span, "a join of WINDOW clauses")
-		}
+	if q.From != nil && p.acceptWindow() {
+		q.From = p.joinsOnto(p.window(q.From, q.Where))
 		q.Where = p.clause("WHERE")
 	}
 	if p.accept("GROUP", "BY") {

@@ -40,6 +40,9 @@ func joined(values []int, separator string) string {
 }
 
 func totalsOf(rows []event) string {
+	if len(rows) == 0 {
+		return unorderedOf(rows)
+	}
 	var all []int
 	for _, e := range rows {
 		all = append(all, e.v)

@@ -1,0 +1,95 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/sql"
+)
+
+// partition returns the PARTITION WITH that the query stands in, or nil.
+func (s *selection) partition() *sql.Partition {
+	if s.query == nil { // it edits a table
+		return nil
+	}
+	return s.query.Partition
+}
+
+// partitioned marks the columns that the query's PARTITION WITH keys a stream by. Each operator then adds
+// them to its own keys.
+func (s *selection) partitioned(r *relation, name sql.Ident) *relation {
+	if r == nil || s.partition() == nil {
+		return r
+	}
+	if s.ownScans++; r.isTable {
+		return r
+	}
+	keys := s.partition().Of(name.Name)
+	if keys == nil {
+		s.problems.Errorf(name.Span, "in PARTITION WITH, reading a stream that has no key is not supported").
+			Hintf("add (column OF %s) to the keys, or move this query out", name.Name)
+		return nil
+	}
+	for i, key := range keys {
+		e := s.scopeOf(r, "PARTITION WITH").name(&sql.Name{At: sql.At{Span: key.Span}, Column: key})
+		if e == nil {
+			return nil
+		}
+		r.columns[e.Index].partition = i + 1
+	}
+	return r
+}
+
+// partitionColumns returns the columns of a relation's partition key, in order.
+func (r *relation) partitionColumns() (columns []int) {
+	for {
+		next := slices.IndexFunc(r.columns, func(c column) bool { return c.partition == len(columns)+1 })
+		if next < 0 {
+			return columns
+		}
+		columns = append(columns, next)
+	}
+}
+
+// groupByPartition keeps the groups of different partitions apart.
+func (g *grouping) groupByPartition() {
+	for _, column := range g.input.partitionColumns() {
+		g.keys = append(g.keys, g.scopeOf(g.input, "").column(column))
+	}
+}
+
+// checkPartition refuses what would share its state among partitions.
+func (s *selection) checkPartition(r *relation, o *ordering) {
+	q, construct := s.query, ""
+	switch {
+	case q.Partition == nil:
+	case q.Set != nil:
+		construct = q.Set.Operator.Name
+	case s.scans != s.ownScans:
+		construct = "a subquery"
+	case r.partitionColumns() == nil:
+		construct = "a query that reads no keyed stream"
+	case q.Rate != nil:
+		construct = "OUTPUT"
+	case q.Distinct:
+		construct = "DISTINCT"
+	case q.Sets != nil:
+		construct = "a grouping set"
+	case s.windowCalls != nil:
+		construct = "OVER"
+	case o.places != plan.AllPlaces && (r.window == nil || !r.window.clause):
+		construct = "LIMIT or OFFSET without a WINDOW clause"
+	}
+	if construct != "" {
+		s.problems.Errorf(q.Span, "in PARTITION WITH, %s is not supported", construct)
+	}
+}
+
+// checkSpentWindow refuses what needs a window that a table's join or a subquery has since come after.
+func (s *selection) checkSpentWindow(g *grouping, having *expr.Expr) {
+	if q := s.query; s.spentWindow && (g.isNeeded(having) || q.OrderBy != nil || q.Limit != nil || q.Offset != nil) {
+		s.problems.Errorf(q.Span, "aggregating or ordering this window after a join with a table, UNNEST, IN or EXISTS is not supported").
+			Hintf("write the WINDOW clause after the join, or do the join in a subquery")
+	}
+}

@@ -1,0 +1,211 @@
+package bind
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/eventflux-go/eventflux/internal/aggregate"
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/scalar"
+	"github.com/eventflux-go/eventflux/internal/sql"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// withoutWindow parts a side of a join from its WINDOW clause, if it has one.
+func withoutWindow(side sql.Relation) (sql.Relation, *sql.Windowed) {
+	switch side := side.(type) {
+	case *sql.Windowed:
+		return side.Input, side
+	case *sql.Aliased:
+		aliased := *side
+		var clause *sql.Windowed
+		aliased.Input, clause = withoutWindow(side.Input)
+		return &aliased, clause
+	}
+	return side, nil
+}
+
+// joinsWindows reports whether a join is one of streams over WINDOW clauses. In a partition, all of streams are.
+func (s *selection) joinsWindows(written *sql.Join) bool {
+	left, leftClause := withoutWindow(written.Left)
+	right, rightClause := withoutWindow(written.Right)
+	_, expands := withoutAliases(right).(*sql.Unnest)
+	return (leftClause != nil || rightClause != nil || hasWindowClause(left) || s.partition() != nil) &&
+		!expands && !s.namesTable(left) && !s.namesTable(right)
+}
+
+func hasWindowClause(r sql.Relation) bool {
+	switch r := withoutAliases(r).(type) {
+	case *sql.Join:
+		return hasWindowClause(r.Left) || hasWindowClause(r.Right)
+	case *sql.Windowed:
+		return true
+	}
+	return false
+}
+
+func (s *selection) namesTable(r sql.Relation) bool {
+	switch r := withoutAliases(r).(type) {
+	case *sql.Versioned:
+		return s.namesTable(r.Input)
+	case *sql.Named:
+		from := s.lookup(r.Name.Name)
+		return from != nil && from.IsTable
+	}
+	return false
+}
+
+// windowSide binds one side of a join, with its own window or else the other's.
+func (s *selection) windowSide(written sql.Relation, other *sql.Windowed) (*relation, plan.Keeping) {
+	input, clause := withoutWindow(written)
+	if clause == nil {
+		clause = &sql.Windowed{Kind: other.Kind, Args: other.Args}
+	}
+	name := strings.ToLower(clause.Kind.Name)
+	if name == "session" || name == "delay" || (name == "sliding" || name == "tumbling") && len(clause.Args) > 1 {
+		s.problems.Errorf(clause.Kind.Span, "a join over a session, a delay, or a window with a step or a zone is not supported")
+		return nil, plan.Keeping{}
+	}
+	r := s.buildJoins(s.relation(input), nil)
+	window, ok := s.keeping(r, clause)
+	if !ok {
+		return nil, window
+	}
+	return r, window
+}
+
+func (s *selection) windowJoin(written *sql.Join) *relation {
+	first, leftClause := withoutWindow(written.Left)
+	_, rightClause := withoutWindow(written.Right)
+	clause := cmp.Or(leftClause, rightClause)
+	switch {
+	case hasWindowClause(first):
+		s.problems.Errorf(written.Span, "a join of more than two streams over WINDOW clauses is not supported").
+			Hintf("insert the first join into a stream, and join that")
+		return nil
+	case clause == nil:
+		s.problems.Errorf(written.Span, "in PARTITION WITH, a join of streams without a WINDOW clause is not supported")
+		return nil
+	case written.AsOf || written.Natural || written.Using != nil:
+		s.problems.Errorf(written.Span, "a join over WINDOW clauses takes ON, and not ASOF, NATURAL or USING")
+		return nil
+	}
+	node := &plan.WindowJoin{Time: plan.NoColumn}
+	node.Preserved = [2]bool{written.Kind == sql.Left || written.Kind == sql.Full, written.Kind == sql.Right || written.Kind == sql.Full}
+	j := &joining{span: written.Span}
+	for side, input := range []sql.Relation{written.Left, written.Right} {
+		if j.sides[side], node.Windows[side] = s.windowSide(input, clause); j.sides[side] == nil {
+			return nil
+		}
+		node.Widths[side] = len(j.sides[side].columns)
+	}
+	r := &relation{columns: slices.Concat(j.sides[plan.Left].columns, j.sides[plan.Right].columns)}
+	if written.On != nil {
+		condition := s.scopeOf(r, "ON").condition(written.On)
+		if condition == nil {
+			return nil
+		}
+		j.conditions = condition.Conjuncts()
+	}
+	partition, ok := s.planWindowJoin(node, j, r)
+	if !ok {
+		return nil
+	}
+
+	r.forgetTime()
+	r.node = node.Input
+	r.slide(func(_ plan.Node, waits bool) plan.Node {
+		node.Retracts = !waits
+		wider := plan.Widen(node)
+		for _, key := range partition {
+			wider.Add(key.String(), key)
+		}
+		return wider
+	}, node.Windows[:]...)
+	r.window.join = node
+	for i := range r.columns {
+		r.columns[i].partition = 0
+	}
+	for i, key := range partition {
+		r.columns = append(r.columns, column{Field: vec.Field{Type: key.Type}, hidden: true, partition: i + 1})
+	}
+	return r
+}
+
+// planWindowJoin gives a join its input and its keys. It returns the partition of a joined row.
+func (s *selection) planWindowJoin(node *plan.WindowJoin, j *joining, r *relation) (partition []*expr.Expr, ok bool) {
+	in, starts := s.scopeOf(r, ""), [2]int{0, node.Widths[plan.Left]}
+	operands := [2]*plan.Project{{Unary: plan.Unary{Input: j.sides[plan.Left].node}}, {Unary: plan.Unary{Input: j.sides[plan.Right].node}}}
+	share := func(name string, values ...*expr.Expr) (column int) {
+		for side, e := range values {
+			column = operands[side].Add(name, shifted(e, -starts[side]))
+		}
+		return column
+	}
+	for i, c := range r.columns {
+		values := [2]*expr.Expr{expr.Null(c.Type), expr.Null(c.Type)}
+		values[vec.Bit(i >= starts[plan.Right])] = in.column(i)
+		share(strings.TrimPrefix(c.relation+"."+c.Name, "."), values[:]...)
+	}
+	for _, place := range node.Windows[plan.Right].Places() {
+		if *place != plan.NoColumn {
+			*place += starts[plan.Right]
+		}
+	}
+	node.IsRight = share("is_right", expr.Constant(vec.Boolean.Type(), false), expr.Constant(vec.Boolean.Type(), true))
+
+	left, right := &node.Windows[plan.Left], &node.Windows[plan.Right]
+	if a, b := j.sides[plan.Left].eventTime(), j.sides[plan.Right].eventTime(); min(a, b) >= 0 && (left.Kind.IsTimed() || right.Kind.IsTimed()) {
+		node.Time = share("time", in.column(a), in.column(starts[plan.Right]+b))
+	}
+	for i := range left.Partition {
+		a, b := in.column(left.Partition[i]), in.column(right.Partition[i])
+		common, ok := scalar.Common(a.Type, b.Type)
+		if !ok {
+			s.problems.Errorf(j.span, "these streams are partitioned by %v and by %v, which cannot be compared", a.Type, b.Type)
+			return nil, false
+		}
+		values := []*expr.Expr{s.coerce(a, common, j.span), s.coerce(b, common, j.span)}
+		partition = append(partition, &expr.Expr{Op: expr.Coalesce, Type: common, Args: values})
+		left.Partition[i] = share(a.Name, values...)
+		right.Partition[i] = left.Partition[i]
+	}
+
+	var residual []*expr.Expr
+	for _, e := range j.conditions {
+		if j.comparesSides(e, "=") {
+			first := j.sideOf(e.Args[0])
+			node.Keys = append(node.Keys, share(e.Args[first].String(), j.guarded(e.Args[first]), j.guarded(e.Args[1-first])))
+		} else if !e.Is(true) {
+			residual = append(residual, e)
+		}
+	}
+	slices.SortStableFunc(residual, func(a, b *expr.Expr) int { return vec.Bit(a.Fallible()) - vec.Bit(b.Fallible()) })
+	if residual != nil {
+		node.Residual = fold(&expr.Expr{Op: expr.And, Type: vec.Boolean.Type(), Args: residual})
+	}
+	node.Input = &plan.Union{Operands: []plan.Node{operands[plan.Left], operands[plan.Right]}}
+	return partition, true
+}
+
+// canAggregateJoin checks the aggregates over a join of windows, if that is the input.
+func (g *grouping) canAggregateJoin() bool {
+	own := g.input.window
+	if own == nil || own.join == nil {
+		return true
+	}
+	if own.join.Windows[plan.Left].Kind.IsBatch() {
+		g.problems.Errorf(g.query.Span, "an aggregate over a join whose first window is a batch is not supported").
+			Hintf("insert the join into a stream, and aggregate that")
+		return false
+	}
+	for _, c := range g.calls {
+		if c.function.ByArrival && c.function != aggregate.Latest {
+			g.refuseUnordered(c)
+			return false
+		}
+	}
+	return own.join.Residual == nil || g.canRetract(&relation{updating: true}, own.join.Residual, g.query.Span)
+}

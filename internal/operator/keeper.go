@@ -1,0 +1,318 @@
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/eventflux-go/eventflux/internal/aggregate"
+	"github.com/eventflux-go/eventflux/internal/cron"
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// keeper decides which rows a window holds, for each partition. It emits nothing: its owner reads the rows that
+// have left, retires them, and frees them once it has sent all that it has queued.
+//
+// Invariant: a window of a timed kind has one timer while it has rows. One of external batches has one from its
+// first row on, for the end of input.
+type keeper struct {
+	Site
+	plan.Keeping
+	rows     *state.Rows
+	tree     *state.Forest
+	windows  *state.Map
+	counters *state.Map // for the kinds with a key
+	timers   *state.Timers
+	schedule cron.Schedule
+	arrivals *int64
+	// countsOnly says that the rows of a batch are not listed, so that the owner can retire them as they come.
+	countsOnly bool
+
+	// left has the rows that the last call evicted, and closed says that it ended a batch.
+	left   []state.ID
+	closed bool
+
+	first, width               int // of the input's columns that are stored
+	unit                       int64
+	order                      plan.Order // over the stored columns
+	cols, keyCols              []*vec.Vector
+	added, windowOf, counterOf aggregate.Groups
+	retired, idle              []state.ID
+}
+
+// keptRow is the spare words of a row.
+type keptRow struct {
+	_             [2]uint64 // its children in a tree
+	id, next      state.ID
+	time, arrival int64
+	// A join lists the rows of each key.
+	key, before, after state.ID
+	passing, padded    bool
+}
+
+// keptWindow has a window's rows in a list, oldest first, and in a tree. For the kinds that count keys, the list
+// is one of counters.
+type keptWindow struct {
+	head, tail state.ID
+	root       uint64
+	size       int64
+	// mark is the latest external time, the end of the latest batch, or the number of rows counted.
+	mark    int64
+	started bool
+}
+
+// fate is what becomes of a row that comes to a window.
+type fate uint8
+
+const (
+	fateRefused fate = iota
+	fateHeld
+	fatePassing // admitted, and evicted at once
+)
+
+// lastTime is a time that only the end of input reaches.
+const lastTime = state.Never - 1
+
+// newKeeper returns a keeper that stores some adjacent columns of its input.
+func newKeeper(window plan.Keeping, input plan.Node, first, width int, site Site) *keeper {
+	in, schema := site.State, input.Schema()
+	k := &keeper{
+		Site: site, Keeping: window, first: first, width: width, unit: 1, order: slices.Clone(window.Order),
+		rows:    state.NewRows(in.In("kept"), plan.Nullable(schema[first:first+width]), state.WordsOf[keptRow]()),
+		windows: state.NewMap(in.In("windows"), plan.KeyFields(input, window.Partition), state.WordsOf[keptWindow]()),
+		timers:  state.NewTimers(in), arrivals: &in.Numbers("keeper")[0],
+	}
+	k.tree = k.rows.Forest()
+	for i := range k.order {
+		k.order[i].Column -= first
+	}
+	switch {
+	case len(k.Key) > 0:
+		k.counters = state.NewMap(in.In("counters"), plan.KeyFields(input, slices.Concat(k.Partition, k.Key)), state.WordsOf[keyCounter]())
+	case k.Kind == plan.KeepCron:
+		k.schedule, _ = cron.Parse(k.Schedule) // the binder has checked it
+	case k.External != plan.NoColumn && !schema[k.External].Type.Kind.IsTimestamp():
+		k.unit = time.Millisecond.Microseconds()
+	}
+	return k
+}
+
+func (k *keeper) row(id state.ID) *keptRow       { return state.As[keptRow](k.rows.Edit(id)) }
+func (k *keeper) peek(id state.ID) *keptRow      { return state.As[keptRow](k.rows.Get(id)) }
+func (k *keeper) window(id state.ID) *keptWindow { return state.As[keptWindow](k.windows.Edit(id)) }
+
+// begin stores some rows of a batch, each of which must then be given to take, in order.
+func (k *keeper) begin(b *Batch, sel []int32) {
+	if len(sel) == 0 {
+		return
+	}
+	k.added.Resize(b.Rows)
+	k.cols = b.Cols[k.first : k.first+k.width]
+	k.rows.Add(k.cols, sel, k.added.IDs, k.added.Records)
+	k.windowOf.Resize(b.Rows)
+	k.keyCols = columnsAt(k.keyCols[:0], b, k.Partition)
+	k.windows.Upsert(k.keyCols, sel, k.windowOf.IDs, k.windowOf.Records)
+	if k.counters != nil {
+		k.counterOf.Resize(b.Rows)
+		k.keyCols = columnsAt(k.keyCols, b, k.Key)
+		k.counters.Upsert(k.keyCols, sel, k.counterOf.IDs, k.counterOf.Records)
+	}
+}
+
+// end forgets the keys that are no longer counted.
+func (k *keeper) end() {
+	k.idle = removeIdle(k.counters, k.idle, func(c *keyCounter) bool { return c.count == 0 })
+}
+
+// removeIdle removes those of some keys that are still idle, and returns the list emptied. A key must last until
+// the end of a batch, since later rows may have found it.
+func removeIdle[T any](m *state.Map, ids []state.ID, isIdle func(*T) bool) []state.ID {
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if isIdle(state.As[T](m.Get(id))) {
+			m.Remove(id)
+		}
+	}
+	return ids[:0]
+}
+
+func (k *keeper) retire(id state.ID) { k.retired = append(k.retired, id) }
+
+func (k *keeper) free() {
+	for _, id := range k.retired {
+		k.rows.Remove(id)
+	}
+	k.retired = k.retired[:0]
+}
+
+// take offers a row to its window. It retires one that is refused.
+func (k *keeper) take(b *Batch, row int32, now int64) (id state.ID, f fate) {
+	id, k.left, k.closed = k.added.IDs[row], k.left[:0], false
+	w, r := k.window(k.windowOf.IDs[row]), k.row(id)
+	*k.arrivals++
+	r.id, r.time, r.arrival, f = id, now, *k.arrivals, fateHeld
+	switch {
+	case k.Kind == plan.KeepLength:
+		if k.enlist(w, id); w.size > k.Size {
+			k.evictOldest(w)
+		}
+	case k.counters != nil:
+		f = k.count(w, k.counterOf.IDs[row], id)
+	case k.External != plan.NoColumn:
+		if err := k.takeExternal(k.windowOf.IDs[row], r, b.Cols[k.External], row); err != nil {
+			k.fail(b, row, err)
+			f = fateRefused
+		}
+	case k.Kind == plan.KeepSorted:
+		f = k.takeSorted(w, id, row)
+	default:
+		if w.size == 0 && k.Kind != plan.KeepLengthBatch {
+			k.timers.Add(state.Timer{Time: k.endOf(w, now), Order: r.arrival, ID: k.windowOf.IDs[row]})
+		}
+		k.enlist(w, id)
+	}
+	switch f {
+	case fateRefused:
+		k.retire(id)
+	case fatePassing:
+		r.passing = true
+	case fateHeld:
+	}
+	return id, f
+}
+
+// closeIfFull ends the batch that a row has filled, if it has.
+func (k *keeper) closeIfFull(row int32) bool {
+	if k.Kind != plan.KeepLengthBatch {
+		return false
+	}
+	w := k.window(k.windowOf.IDs[row])
+	if k.left, k.closed = k.left[:0], false; w.size == k.Size {
+		k.close(w)
+	}
+	return k.closed
+}
+
+// expire fires one timer that is due, and returns its time.
+func (k *keeper) expire(now int64) (at int64, due bool) {
+	timer, due := k.timers.Pop(now)
+	if !due {
+		return 0, false
+	}
+	w := k.window(timer.ID)
+	if k.left, k.closed = k.left[:0], false; k.Kind != plan.KeepTime {
+		k.close(w)
+		return timer.Time, true
+	}
+	k.evictListedUpTo(w, timer.Time-k.Size)
+	if w.head != state.None {
+		oldest := k.peek(w.head)
+		k.timers.Add(state.Timer{Time: oldest.time + k.Size, Order: oldest.arrival, ID: timer.ID})
+	}
+	return timer.Time, true
+}
+
+// endOf returns when a row that finds its window empty will leave.
+func (k *keeper) endOf(w *keptWindow, now int64) int64 {
+	switch k.Kind {
+	case plan.KeepTime:
+		return now + k.Size
+	case plan.KeepCron:
+		return min(k.schedule.Next(now), lastTime)
+	case plan.KeepTumbling:
+		return floor(now, 0, k.Size) + k.Size
+	default:
+		if !w.started {
+			w.mark, w.started = now, true
+		}
+		w.mark += floor(now-w.mark, 0, k.Size) + k.Size
+		return w.mark
+	}
+}
+
+func (k *keeper) enlist(w *keptWindow, id state.ID) {
+	switch w.size++; {
+	case k.countsOnly:
+	case w.head == state.None:
+		w.head, w.tail = id, id
+	default:
+		k.row(w.tail).next, w.tail = id, id
+	}
+}
+
+func (k *keeper) evictOldest(w *keptWindow) {
+	k.left, w.head = append(k.left, w.head), k.peek(w.head).next
+	w.size--
+}
+
+func (k *keeper) evictListedUpTo(w *keptWindow, time int64) {
+	for w.head != state.None && k.peek(w.head).time <= time {
+		k.evictOldest(w)
+	}
+}
+
+func (k *keeper) close(w *keptWindow) {
+	for w.head != state.None {
+		k.evictOldest(w)
+	}
+	w.size, k.closed = 0, true
+}
+
+// evictEnd evicts the lowest or the highest row of a tree.
+func (k *keeper) evictEnd(w *keptWindow, side int) {
+	k.left = append(k.left, k.tree.Unlink(&w.root, func(node state.Record) int {
+		return vec.Bit(node[side] != 0) * (2*side - 1)
+	}))
+}
+
+func (k *keeper) takeSorted(w *keptWindow, id state.ID, row int32) fate {
+	probe := func(node state.Record) int { return compareToKept(k.order, k.cols, row, -1, k.rows, node) }
+	switch {
+	case w.size < k.Size:
+		w.size++
+	case probe(k.tree.End(w.root, state.Highest)) >= 0:
+		return fatePassing
+	default:
+		k.evictEnd(w, state.Highest)
+	}
+	k.tree.Link(&w.root, id, probe)
+	return fateHeld
+}
+
+var errExternalTime = errors.New("the time that its window reads is NULL or out of range")
+
+// takeExternal takes a row whose time is in a column. Rows that come in order are listed, at a constant cost, and
+// only the others go in the tree.
+func (k *keeper) takeExternal(window state.ID, r *keptRow, times *vec.Vector, row int32) error {
+	const farthest = 1 << 61 // from the epoch, so that differences fit
+	if limit := farthest / k.unit; times.IsNull(row) || times.Ints[row] > limit || times.Ints[row] < -limit {
+		return errExternalTime
+	}
+	w := k.window(window)
+	switch r.time = times.Ints[row] * k.unit; {
+	case k.Kind == plan.KeepExternalTimeBatch:
+		if !w.started {
+			k.timers.Add(state.Timer{Time: lastTime, Order: r.arrival, ID: window})
+			k.endOf(w, r.time)
+		} else if r.time >= w.mark {
+			k.close(w)
+			k.endOf(w, r.time)
+		}
+		k.enlist(w, r.id)
+	case !w.started || r.time >= w.mark:
+		w.mark, w.started = r.time, true
+		k.evictListedUpTo(w, w.mark-k.Size)
+		for w.root != 0 && state.As[keptRow](k.tree.End(w.root, state.Lowest)).time <= w.mark-k.Size {
+			k.evictEnd(w, state.Lowest)
+		}
+		k.enlist(w, r.id)
+	case r.time <= w.mark-k.Size:
+		return Late{Time: r.time, Watermark: w.mark}
+	default:
+		k.tree.Link(&w.root, r.id, func(node state.Record) int { return cmp.Compare(r.time, state.As[keptRow](node).time) })
+	}
+	return nil
+}

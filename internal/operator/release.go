@@ -1,0 +1,102 @@
+package operator
+
+import (
+	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/internal/state"
+)
+
+// release emits rows as they leave a window, in numbered batches.
+type release struct {
+	*keeper
+	*timeline
+	batches *int64 // that have closed
+	out     *output
+	queued  []state.ID
+	numbers []int64
+	marks   Marks
+}
+
+func newRelease(node *plan.Release, site Site) *release {
+	r := &release{
+		keeper:  newKeeper(node.Keeping, node.Input, 0, len(node.Input.Schema()), site),
+		batches: &site.State.Numbers("release")[0], out: newOutput(node.Schema()),
+	}
+	r.timeline, r.countsOnly = newTimeline(node.Input, node.Time, site, r.inOrder), node.Early
+	return r
+}
+
+func (r *release) inOrder(b *Batch) {
+	r.Store.Trim()
+	r.begin(b, b.Sel)
+	for _, row := range b.Sel {
+		now, seq := r.timeOf(b, row), b.Seq[row]
+		if r.Kind.IsTimed() {
+			r.advance(now, seq)
+		}
+		id, f := r.take(b, row, now)
+		if r.closed || r.closeIfFull(row) {
+			r.emitBatch(seq)
+		}
+		if r.countsOnly && f == fateHeld {
+			r.emit(id, seq)
+		}
+	}
+	if passed := r.passed(b.Marks); len(passed.Seq) > 0 {
+		r.advance(passed.Latest(), passed.Seq[0])
+	}
+	if end := b.Marks.end(); end.Seq != nil {
+		r.marks.Add(end.Seq[0], EndOfInput)
+	}
+	r.flush()
+}
+
+func (r *release) advance(now, seq int64) {
+	for at, due := r.expire(now); due; at, due = r.expire(now) {
+		r.emitBatch(r.seqOf(at, seq))
+	}
+}
+
+func (r *release) emitBatch(seq int64) {
+	for _, id := range r.left {
+		r.emit(id, seq)
+	}
+	*r.batches++
+	r.marks.Add(seq, *r.batches)
+}
+
+func (r *release) emit(id state.ID, seq int64) {
+	r.queued, r.numbers, r.out.Seq = append(r.queued, id), append(r.numbers, *r.batches+1), append(r.out.Seq, seq)
+	if r.retire(id); len(r.queued) == r.BatchRows {
+		r.flush()
+	}
+}
+
+func (r *release) flush() {
+	if out := r.out; len(r.queued) > 0 {
+		out.reset(len(r.queued))
+		r.rows.Load(r.queued, out.Cols, out.Sel, &out.arena)
+		for _, bound := range out.Cols[r.width:] {
+			copy(bound.Ints, r.numbers)
+		}
+		out.send(r.Site)
+		r.queued, r.numbers, out.Seq = r.queued[:0], r.numbers[:0], out.Seq[:0]
+	}
+	r.out.sendMarks(r.Site, r.marks)
+	r.marks.Reset()
+	r.free()
+	r.Store.Trim()
+}
+
+// Tick implements [Ticker].
+func (r *release) Tick(seq int64, _ bool) {
+	if r.Deadline() <= r.Now {
+		r.advance(r.Now, seq)
+		r.flush()
+	}
+}
+
+// Deadline implements [Ticker].
+func (r *release) Deadline() int64 { return r.deadline(r.keeper) }
+
+// Waiting implements [Waiter].
+func (r *release) Waiting() int64 { return int64(r.rows.Len()) + r.timeline.Waiting() }

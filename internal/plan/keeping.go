@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// KeepKind is a rule for which rows a window holds.
+type KeepKind string
+
+// The kinds, by their names in SQL, which are part of those of saved state.
+const (
+	KeepLength        KeepKind = "length"
+	KeepTime          KeepKind = "time"
+	KeepExternalTime  KeepKind = "externalTime"
+	KeepSorted        KeepKind = "sort"
+	KeepUnique        KeepKind = "unique"
+	KeepFirstUnique   KeepKind = "firstUnique"
+	KeepFrequent      KeepKind = "frequent"
+	KeepLossyFrequent KeepKind = "lossyFrequent"
+
+	KeepLengthBatch       KeepKind = "lengthBatch"
+	KeepTumbling          KeepKind = "tumbling"
+	KeepTimeBatch         KeepKind = "timeBatch"
+	KeepExternalTimeBatch KeepKind = "externalTimeBatch"
+	KeepCron              KeepKind = "cron"
+)
+
+// IsBatch reports whether the rows of a window all leave at once.
+func (k KeepKind) IsBatch() bool {
+	return k == KeepLengthBatch || k == KeepExternalTimeBatch || k.IsTimed() && k != KeepTime
+}
+
+// IsTimed reports whether the clock or the watermark makes rows leave.
+func (k KeepKind) IsTimed() bool {
+	return k == KeepTime || k == KeepTumbling || k == KeepTimeBatch || k == KeepCron
+}
+
+// WholeShare is all rows, as a [Keeping.Share]. A whole number keeps a share such as 0.3 exact.
+const WholeShare = 1e12
+
+// Keeping is a window that holds rows by some rule. Each value of Partition has one of its own.
+type Keeping struct {
+	Kind      KeepKind
+	Partition []int
+	// Size is a number of rows, of keys or of microseconds; for lossy counting, the rows of a bucket.
+	Size int64
+	// External is the column that an external time is read from, or NoColumn.
+	External int
+	Order    Order
+	// Key has the columns whose values are told apart or counted.
+	Key []int
+	// Share is how much of the input a key must make up in lossy counting.
+	Share    int64
+	Schedule string
+}
+
+// Places returns the places in which the window names a column.
+func (k *Keeping) Places() []*int {
+	return slices.Concat(placesOf(k.Partition), placesOf(k.Key), k.Order.places(), []*int{&k.External})
+}
+
+func (k *Keeping) describe(input Node) string {
+	var args []string
+	switch {
+	case k.Kind == KeepCron:
+		args = append(args, k.Schedule)
+	case k.Kind == KeepLossyFrequent:
+		args = append(args, fmt.Sprintf("share %v", float64(k.Share)/WholeShare))
+	case k.External != NoColumn:
+		args = append(args, input.Schema()[k.External].Name, length(k.Size))
+	case k.Kind.IsTimed():
+		args = append(args, length(k.Size))
+	case k.Size > 0:
+		args = append(args, strconv.FormatInt(k.Size, 10))
+	}
+	args = append(args, pick(input.Schema(), k.Key).Names()...)
+	return fmt.Sprintf("%s(%s)%s%s", k.Kind, strings.Join(args, ", "), k.Order.describe(input), describeKeys(input, k.Partition))
+}
+
+// Bound implements [Stateful].
+func (k *Keeping) Bound() string {
+	switch {
+	case k.Kind == KeepUnique || k.Kind == KeepFirstUnique:
+		return "unbounded, an entry for each key"
+	case len(k.Partition) > 0:
+		return "unbounded, a window for each partition"
+	}
+	return "the rows of its window"
+}
+
+func (k *Keeping) digest(in meaning) string {
+	return digest(k.Kind, pick(in.columns, k.Partition), k.Size, in.column(k.External), k.Order.digest(in),
+		pick(in.columns, k.Key), k.Share, k.Schedule)
+}
+
+// The columns that follow the rows of a sliding window.
+const (
+	SlidingArrival = iota // numbers the rows
+	SlidingHeld           // is false for a row that was evicted as it came, and so is in no aggregate
+)
+
+// SlidingFields describes those columns.
+var SlidingFields = vec.Schema{{Name: "arrival", Type: vec.BigInt.Type()}, {Name: "held", Type: vec.Boolean.Type()}}
+
+// Retain is a changelog of the rows that a sliding window holds, with [SlidingFields] appended. Before each
+// arrival come the deletes of the rows that it evicts.
+type Retain struct {
+	Unary
+	Keeping
+	// ArrivalsOnly leaves out the deletes.
+	ArrivalsOnly bool
+}
+
+// Schema implements [Node].
+func (r *Retain) Schema() vec.Schema { return slices.Concat(r.Input.Schema(), SlidingFields) }
+
+// Updating implements [Node].
+func (r *Retain) Updating() bool { return !r.ArrivalsOnly }
+
+// UsesEventTime implements [Stateful].
+func (*Retain) UsesEventTime() bool { return false }
+
+// KeepsNothing reports whether the node only passes all rows on.
+func (r *Retain) KeepsNothing() bool {
+	return r.ArrivalsOnly && (r.Kind == KeepLength || r.Kind == KeepSorted || r.Kind == KeepUnique)
+}
+
+// Bound implements [Stateful].
+func (r *Retain) Bound() string {
+	if r.KeepsNothing() {
+		return "nothing, since no aggregate reads the window"
+	}
+	return r.Keeping.Bound()
+}
+
+func (r *Retain) String() string { return "retain " + r.describe(r.Input) }
+
+func (r *Retain) prune(wanted []bool) (moved []int) {
+	return pruneAppending(r.Input, wanted, r.Places()...)
+}
+
+func (r *Retain) meaning(in []meaning) meaning {
+	return ownMeaning(r, in, "retain", r.digest(in[0]), r.ArrivalsOnly, in[0].columns)
+}
+
+// Release emits rows as they leave a window. It numbers the batches that they leave in, and appends that number
+// as all the bounds of a [Given] window. Its watermark is the number of the last whole batch, so that what
+// follows can group and rank batches as it does windows in time.
+type Release struct {
+	Unary
+	Keeping
+	Time int // or NoColumn for arrival time
+	// Early emits a row as it enters. That needs batches to close in the order that they open, and all to close.
+	Early bool
+}
+
+// Batches describes the windows that a [Release] appends.
+func Batches() *Windowing {
+	return &Windowing{Kind: Given, Time: NoColumn, Stamp: vec.Type{Kind: vec.Timestamp, Precision: vec.MaxTimestampDigits}}
+}
+
+// Schema implements [Node].
+func (r *Release) Schema() vec.Schema { return slices.Concat(r.Input.Schema(), Batches().Fields()) }
+
+// UsesEventTime implements [Stateful].
+func (r *Release) UsesEventTime() bool { return r.Time != NoColumn }
+
+func (r *Release) String() string { return "release from " + r.describe(r.Input) }
+
+func (r *Release) prune(wanted []bool) (moved []int) {
+	return pruneAppending(r.Input, wanted, append(r.Places(), &r.Time)...)
+}
+
+func (r *Release) meaning(in []meaning) meaning {
+	return ownMeaning(r, in, "release", r.digest(in[0]), in[0].column(r.Time), r.Early, in[0].columns)
+}
