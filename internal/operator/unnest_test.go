@@ -8,10 +8,6 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-type pushFunc func(*Batch)
-
-func (f pushFunc) Push(b *Batch) { f(b) }
-
 func TestUnnestCutsALongArrayIntoBatches(t *testing.T) {
 	const elements, batchRows = 2*vec.MaxRows + 1, 100
 	var list vec.Builder
