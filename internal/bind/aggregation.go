@@ -45,7 +45,7 @@ func (b *binder) keyAggregation(s *stream) {
 		return
 	}
 	width, at := len(s.Schema), s.create.Query.Span
-	totals, columns := plan.Node(s.feeders[0].Root), plan.Columns(s.Schema)
+	totals, columns := s.feeders[0].Root, plan.Columns(s.Schema)
 	for p, ok := totals.(*plan.Project); ok; p, ok = totals.(*plan.Project) {
 		for i := range columns {
 			columns[i] = columns[i].Substitute(p.Exprs)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/vec"
@@ -44,15 +45,15 @@ func (*Edited) Bound() string { return "unbounded, its rows" }
 func (*Edited) UsesEventTime() bool { return false }
 
 func (e *Edited) String() string {
-	line := "apply changes"
+	parts := []string{"apply changes"}
 	for _, index := range e.Indexes {
 		if len(index) == 0 {
-			line += ", looking at every row"
+			parts = append(parts, "looking at every row")
 		} else {
-			line += ", finding rows" + describeKeys(e.Input, index)
+			parts = append(parts, "finding rows"+describeKeys(e.Input, index))
 		}
 	}
-	return line
+	return strings.Join(parts, ", ")
 }
 
 func (e *Edited) prune(wanted []bool) (moved []int) { return e.Input.prune(everything(len(wanted))) }

@@ -16,11 +16,12 @@ func Explain(app *App) string {
 		if s.Source != nil {
 			explainSource(&out, s)
 		}
-		if s.Keyed != nil {
+		switch {
+		case s.Keyed != nil:
 			fmt.Fprintf(&out, "table %s: %v\n  state: %s\n", s.Name, s.Keyed, s.Keyed.Bound())
-		} else if s.Edited != nil {
+		case s.Edited != nil:
 			fmt.Fprintf(&out, "table %s: %v\n  state: %s\n", s.Name, s.Edited, s.Edited.Bound())
-		} else if s.Trigger != nil {
+		case s.Trigger != nil:
 			fmt.Fprintf(&out, "trigger %s: %v\n", s.Name, s.Trigger)
 		}
 	}

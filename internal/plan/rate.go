@@ -22,6 +22,8 @@ type Rate struct {
 	Unary
 	Mode         RateMode
 	Rows, Length int64
+	// Keys keeps apart the rows of different partitions.
+	Keys []int
 }
 
 // PeriodEnd returns the end of the period that holds a time, where periods are counted from a start.
@@ -38,6 +40,9 @@ func (*Rate) UsesEventTime() bool { return false }
 
 // Bound implements [Stateful].
 func (r *Rate) Bound() string {
+	if len(r.Keys) > 0 && r.Mode != RateSnapshot {
+		return "unbounded, an entry for each partition"
+	}
 	return map[RateMode]string{
 		RateAll: "the rows of one period", RateFirst: "a count", RateLast: "one row", RateSnapshot: "the rows that its input holds",
 	}[r.Mode]
@@ -45,13 +50,13 @@ func (r *Rate) Bound() string {
 
 func (r *Rate) String() string {
 	if r.Rows > 0 {
-		return fmt.Sprintf("output %s every %d rows", r.Mode, r.Rows)
+		return fmt.Sprintf("output %s every %d rows%s", r.Mode, r.Rows, describeKeys(r.Input, r.Keys))
 	}
-	return fmt.Sprintf("output %s every %s", r.Mode, length(r.Length))
+	return fmt.Sprintf("output %s every %s%s", r.Mode, length(r.Length), describeKeys(r.Input, r.Keys))
 }
 
 func (r *Rate) prune(wanted []bool) (moved []int) { return r.Input.prune(everything(len(wanted))) }
 
 func (r *Rate) meaning(in []meaning) meaning {
-	return ownMeaning(r, in, "rate", r.Mode, r.Rows, r.Length, in[0].columns)
+	return ownMeaning(r, in, "rate", r.Mode, r.Rows, r.Length, r.Keys, in[0].columns)
 }

@@ -22,7 +22,7 @@ func (p *parser) aggregation() *Create {
 	}
 	p.expect("EVERY")
 	c.Aggregation.Units = list(p, func() Ident {
-		for _, unit := range strings.Fields("second minute hour day month year") {
+		for unit := range strings.FieldsSeq("second minute hour day month year") {
 			if p.accept(unit) || p.accept(unit+"s") {
 				return Ident{unit, p.previous.span}
 			}
