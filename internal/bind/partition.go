@@ -70,8 +70,8 @@ func (s *selection) checkPartition(r *relation, o *ordering) {
 		construct = "a subquery"
 	case r.partitionColumns() == nil:
 		construct = "a query that reads no keyed stream"
-	case q.Rate != nil:
-		construct = "OUTPUT"
+	case q.Rate != nil && (len(q.Reads) > 1 || s.rateKeys == 0):
+		construct = "OUTPUT after a join or a pattern"
 	case q.Distinct:
 		construct = "DISTINCT"
 	case q.Sets != nil:

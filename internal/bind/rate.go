@@ -23,11 +23,13 @@ func (s *selection) rated(q *sql.Select) *relation {
 	}
 	s.appendsVersions = true
 	r := s.bind(q)
-	switch {
-	case r == nil || !ok:
+	if r == nil || !ok {
 		return nil
+	}
+	width := len(r.columns) - s.rateKeys
+	switch node.Keys = plan.Indexes(len(r.columns))[width:]; {
 	case node.Mode == plan.RateSnapshot:
-		if r.node = asChangelog(r.node); r.node == nil {
+		if r.node = asChangelog(r.node, node.Keys); r.node == nil {
 			s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT is not supported for this query").
 				Hintf("it takes filters and one aggregate over a stream, with no window or a sliding one, and no use of the clock in its result")
 			return nil
@@ -42,7 +44,19 @@ func (s *selection) rated(q *sql.Select) *relation {
 	node.Input = r.node
 	r.become(node)
 	r.forgetTime()
-	return r
+	return s.project(r, r.items(width))
+}
+
+// withRateKeys adds the key of a query's partition to its items, if a rate limit has to keep partitions apart.
+func (s *selection) withRateKeys(in *scope, items []item) []item {
+	if s.query.Rate == nil {
+		return items
+	}
+	for _, column := range in.partitionColumns() {
+		items = append(items, item{"partition", s.query.Rate.Span, in.column(column)})
+		s.rateKeys++
+	}
+	return items
 }
 
 func (b *binder) eventCount(written sql.Expr) (int64, bool) {
@@ -56,8 +70,8 @@ func (b *binder) eventCount(written sql.Expr) (int64, bool) {
 }
 
 // asChangelog makes a query yield the changes to its result as it stands, or returns nil if it cannot.
-// The result of one that remembers nothing is its latest row.
-func asChangelog(root plan.Node) plan.Node {
+// The result of one that remembers nothing is the latest row of each partition.
+func asChangelog(root plan.Node, partition []int) plan.Node {
 	ok, aggregated := true, false
 	plan.Walk(root, func(n plan.Node) {
 		var exprs []*expr.Expr
@@ -86,5 +100,5 @@ func asChangelog(root plan.Node) plan.Node {
 	case root.Updating():
 		return root
 	}
-	return &plan.Upsert{Unary: plan.Unary{Input: root}}
+	return &plan.Upsert{Unary: plan.Unary{Input: root}, Keys: partition}
 }

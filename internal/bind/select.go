@@ -34,6 +34,7 @@ type selection struct {
 	groupsAll    bool
 	deferred     map[*scalar.Bound]*deferred
 	subqueries   map[*sql.Nested]*expr.Expr
+	rateKeys     int // the last items, which only its OUTPUT clause needs
 	windowCalls  []*windowCall
 	ceilings     []ceiling               // on its own result
 	offered      map[diag.Span][]ceiling // to the queries in FROM
@@ -72,6 +73,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	in.grouping = g
 	items := in.items(q.Items)
 	g.addSubqueryKeys(items)
+	items = s.withRateKeys(in, items)
 	o, qualify := s.ordering(in, items), s.qualification(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {
