@@ -53,7 +53,7 @@ linters:
             - { pkg: github.com/eventflux-go/eventflux/internal/engine, desc: a plan does not know how it is run }
             - { pkg: github.com/eventflux-go/eventflux/connectors, desc: connectors come through the registry }
         runtime:
-          files: ["**/internal/expr/**", "**/internal/state/**", "**/internal/aggregate/**", "**/internal/operator/**", "**/internal/checkpoint/**", "**/internal/errstore/**", "**/internal/engine/**", "!$test"]
+          files: ["**/internal/expr/**", "**/internal/state/**", "**/internal/aggregate/**", "**/internal/pattern/**", "**/internal/operator/**", "**/internal/checkpoint/**", "**/internal/errstore/**", "**/internal/engine/**", "!$test"]
           deny:
             - { pkg: github.com/eventflux-go/eventflux/internal/sql, desc: the runtime reads plans and not text }
             - { pkg: github.com/eventflux-go/eventflux/internal/bind, desc: the runtime reads plans and not text }

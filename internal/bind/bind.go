@@ -42,6 +42,9 @@ func Bind(statements []sql.Statement, resolve Resolver, options Options, problem
 }
 
 type binder struct {
+	// navigated has the meaning of each expression that refers to the events of a pattern.
+	navigated map[sql.Expr]*expr.Expr
+
 	options  Options
 	problems *diag.List
 	app      *plan.App

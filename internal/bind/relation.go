@@ -99,6 +99,10 @@ func (s *selection) relation(from sql.Relation) *relation {
 		return s.tableFunction(r, from)
 	case *sql.Windowed:
 		return s.windowClause(s.buildJoins(s.relation(from.Input), nil), from)
+	case *sql.Recognize:
+		return s.recognize(s.buildJoins(s.relation(from.Input), nil), from)
+	case *sql.Pattern:
+		return s.pattern(from)
 	case *sql.Join:
 		return s.join(from)
 	case *sql.Versioned:

@@ -47,6 +47,9 @@ func (in *scope) bind(written sql.Expr) *expr.Expr {
 		}
 		return nil
 	}
+	if e, known := in.navigated[written]; known {
+		return e
+	}
 	switch written := written.(type) {
 	case *sql.Literal:
 		return in.literal(written)

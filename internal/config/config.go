@@ -58,6 +58,7 @@ type Application struct {
 	Production              bool
 	BufferSize              int
 	MaxRecord               int
+	MaxAttempts             int
 	MaxDepth                int
 	ErrorStoreSize          int64
 	// Errors applies to the streams that are not declared.

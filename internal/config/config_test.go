@@ -170,6 +170,7 @@ func TestSettingsReachTheirFields(t *testing.T) {
 	equal(t, c.App, config.Application{
 		Name: "app", StateDir: ".eventflux/app", Workers: 4, CheckpointInterval: time.Second, Memory: 1 << 30,
 		Print: []string{"A", "B"}, VirtualClock: true, BufferSize: 1000, MaxRecord: 1024, MaxDepth: 128,
+		MaxAttempts:    100_000,
 		ErrorStoreSize: 1 << 30, Errors: policy,
 	})
 	dead, table, source := c.Streams[0], c.Streams[1], c.Streams[2]

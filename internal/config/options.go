@@ -27,16 +27,18 @@ var (
 	redactLogs = option.Bool("log.redact-secrets", "Mask secrets in logs and stored errors. Production mode insists.").
 			Default("true")
 
-	bufferSize = option.Int("buffer_size", "The most rows that wait for each network sink.", 1, 1<<30).Default("8192")
-	maxRecord  = option.Size("limits.record-size", "The largest record that is decoded.").Default("16MiB")
-	maxDepth   = option.Int("limits.nesting", "The deepest nesting that a record may have.", 1, 10_000).Default("128")
-	maxSQL     = option.Size("limits.sql-size", "The largest SQL file.").Default("16MiB")
-	storeSize  = option.Size("error.store.max-size", "When the error store is this full, a live source pauses and a "+
+	bufferSize  = option.Int("buffer_size", "The most rows that wait for each network sink.", 1, 1<<30).Default("8192")
+	maxRecord   = option.Size("limits.record-size", "The largest record that is decoded.").Default("16MiB")
+	maxDepth    = option.Int("limits.nesting", "The deepest nesting that a record may have.", 1, 10_000).Default("128")
+	maxAttempts = option.Int("limits.partial-matches", "The most partial matches that a pattern keeps for one key.", 1, 1<<30).
+			Default("100000")
+	maxSQL    = option.Size("limits.sql-size", "The largest SQL file.").Default("16MiB")
+	storeSize = option.Size("error.store.max-size", "When the error store is this full, a live source pauses and a "+
 		"bounded run fails.").Default("1GiB")
 
 	appOptions = option.Spec{
 		appName, stateDir, fresh, workers, interval, memory, printed, appClock, production, keyFile, redactLogs,
-		bufferSize, maxRecord, maxDepth, maxSQL, storeSize,
+		bufferSize, maxRecord, maxDepth, maxAttempts, maxSQL, storeSize,
 	}
 )
 

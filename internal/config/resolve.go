@@ -84,6 +84,7 @@ func (r *resolver) application(defaultName string) Application {
 		Fresh: fresh.Get(v), Workers: workers.Get(v), CheckpointInterval: interval.Get(v), Memory: memory.Get(v),
 		Print: printed.Get(v), VirtualClock: appClock.Get(v) == "virtual", Production: production.Get(v),
 		BufferSize: bufferSize.Get(v), MaxRecord: int(maxRecord.Get(v)), MaxDepth: maxDepth.Get(v),
+		MaxAttempts:    maxAttempts.Get(v),
 		ErrorStoreSize: storeSize.Get(v),
 	}
 	_, app.CheckpointIntervalGiven = interval.Lookup(v)

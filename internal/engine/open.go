@@ -28,6 +28,7 @@ func (e *Engine) open() error {
 	if err := e.recover(); err != nil {
 		return err
 	}
+	e.env.MaxAttempts = e.settings.MaxAttempts
 	e.seq, e.env.BatchRows, e.env.Now, e.time = e.resumed.Seq, e.BatchRows, e.resumed.Now, e.Clock
 	if e.settings.VirtualClock {
 		e.virtual = clock.NewManual(time.UnixMicro(max(virtualStart.UnixMicro(), e.resumed.Now)))

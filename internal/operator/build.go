@@ -39,6 +39,8 @@ func New(node plan.Node, site Site) Operator {
 		return newRank(node, site)
 	case *plan.Over:
 		return newOver(node, site)
+	case *plan.Match:
+		return newMatch(node, site)
 	case *plan.Lead:
 		return newLead(node, site)
 	case *plan.Sort:

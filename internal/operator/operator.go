@@ -40,7 +40,9 @@ type Env struct {
 	Now int64
 	// BatchRows is the most rows that an operator puts in a batch of its own.
 	BatchRows int
-	Store     *state.Store
+	// MaxAttempts is the most partial matches that a pattern keeps for one key.
+	MaxAttempts int
+	Store       *state.Store
 }
 
 // Site is an operator's place in an app.
@@ -70,6 +72,8 @@ type Batch struct {
 	// can be late.
 	Horizon []int64
 	Marks   Marks
+	// Releasing has the marks that rows which were put in order waited for. They are sent after those rows.
+	Releasing Marks
 	// Origin has the rows that these were computed from, at the same positions.
 	Origin Origin
 	// Complete, if not nil, decodes the given rows of the columns that filters did not need.

@@ -143,6 +143,7 @@ func (o *over) Push(b *Batch) {
 			result.Reset(b.Rows)
 		}
 		out.Rows, out.Sel, out.Seq, out.Horizon, out.Origin = b.Rows, b.Sel, b.Seq, b.Horizon, b.Origin
+		out.Releasing = b.Releasing
 		o.compute(true, true)
 		out.send(o.Site)
 	}

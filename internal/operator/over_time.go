@@ -53,6 +53,7 @@ func (t *timeOrder) Push(b *Batch) {
 		t.hold(b, before)
 	}
 	t.watermark.raise(b.Marks.Latest())
+	t.out.Releasing = b.Marks
 	t.release(b.Marks, before)
 	if t.fadesByEventTime() && t.watermark.get() != EndOfInput {
 		t.expire(t.watermark.get())

@@ -72,6 +72,8 @@ func (p *parser) relation() Relation {
 		r = p.from()
 		p.unnest()
 		p.expect(")")
+	case p.startsPattern():
+		return p.pattern()
 	case p.at("UNNEST", "("):
 		r = p.unnested()
 	case p.accept("TABLE", "("):
@@ -82,7 +84,7 @@ func (p *parser) relation() Relation {
 	default:
 		r = p.namedOrSubquery()
 	}
-	if r = p.alias(r); p.accept("FOR", "SYSTEM_TIME", "AS", "OF") {
+	if r = p.recognize(p.alias(r)); p.accept("FOR", "SYSTEM_TIME", "AS", "OF") {
 		r = p.alias(&Versioned{r, p.exprAbove(compareLevel)})
 	}
 	return r
@@ -106,10 +108,15 @@ func (p *parser) namedOrSubquery() Relation {
 		return &Files{Ident{path.value, path.span}}
 	}
 	name := p.name("a stream name")
+	p.read(name)
+	return &Named{name}
+}
+
+// read notes that the statement reads a stream, unless the name is that of a WITH query.
+func (p *parser) read(name Ident) {
 	if !slices.ContainsFunc(p.inScope, func(query Ident) bool { return strings.EqualFold(query.Name, name.Name) }) {
 		p.reads = append(p.reads, name)
 	}
-	return &Named{name}
 }
 
 func (p *parser) alias(r Relation) Relation {
@@ -151,7 +158,7 @@ func (p *parser) startsClause() bool {
 // tableFunction parses Flink's TUMBLE(TABLE s, DESCRIPTOR(ts), ...), whose arguments may be named, and
 // the shorter TUMBLE(s, ts, ...).
 func (p *parser) tableFunction() *TableFunction {
-	if isOneOf(p.token, "PATTERN", "SEQUENCE", "LATERAL", "VALUES") {
+	if isOneOf(p.token, "LATERAL", "VALUES") {
 		p.refuse(p.token.span, strings.ToUpper(p.token.value))
 	}
 	f := &TableFunction{Name: p.oneOf("TUMBLE", "HOP", "CUMULATE", "SESSION")}

@@ -230,7 +230,7 @@ func describe(t token) string {
 
 // unsupported lists SQL that is recognised, by its first words, only so that it is refused by name.
 var unsupported = []string{
-	"MATCH_RECOGNIZE", "WITH RECURSIVE", "DISTINCT ON",
+	"WITH RECURSIVE", "DISTINCT ON",
 	"CREATE FUNCTION", "EXECUTE STATEMENT SET", "BEGIN STATEMENT SET", "DROP", "ALTER",
 }
 

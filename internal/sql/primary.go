@@ -128,7 +128,9 @@ func (p *parser) function() Expr {
 	name := p.advance()
 	p.expect("(")
 	c := &Call{Func: Ident{strings.ToLower(name.value), name.span}, Distinct: !p.acceptAll() && p.accept("DISTINCT")}
-	if !p.at(")") && (c.Func.Name != "count" || !p.accept("*")) {
+	if c.Func.Name == "count" && p.peek(1).is(".") && p.peek(2).is("*") {
+		c.Args = []Expr{p.item().Expr}
+	} else if !p.at(")") && (c.Func.Name != "count" || !p.accept("*")) {
 		c.Args = p.arguments(&c.Func.Name)
 	}
 	c.IgnoreNulls, c.OrderBy = p.accept("IGNORE", "NULLS"), p.orderBy()

@@ -76,17 +76,23 @@ func (p *parser) operand() *Select {
 	if p.at("VALUES", "(") {
 		return p.values()
 	}
-	q := &Select{Span: p.token.span}
+	q := &Select{}
+	if q.From = p.leadingPattern(); q.From != nil {
+		q.Where = p.clause("WHERE")
+	}
+	q.Span = p.token.span
 	p.expect("SELECT")
 	p.refuseKnownSyntax()
 	q.Distinct = !p.acceptAll() && p.accept("DISTINCT")
 	q.Items = list(p, p.item)
-	if p.accept("FROM") {
+	if q.From == nil && p.accept("FROM") {
 		q.From = p.from()
 	} else if p.token.kind == word && !p.startsClause() {
 		p.expected("',' or FROM")
 	}
-	q.Where = p.clause("WHERE")
+	if q.Where == nil {
+		q.Where = p.clause("WHERE")
+	}
 	if q.From != nil && p.acceptWindow() {
 		q.From = p.joinsOnto(p.window(q.From, q.Where))
 		q.Where = p.clause("WHERE")
@@ -169,7 +175,7 @@ func (p *parser) item() *Item {
 	}
 	item := &Item{Expr: p.expr()}
 	// Any word may be an alias, so only what follows it can tell that it is one.
-	endsItem := func(t token) bool { return t.kind == endOfFile || isOneOf(t, ",", "FROM", ")", ";", "UNION") }
+	endsItem := func(t token) bool { return t.kind == endOfFile || isOneOf(t, ",", "FROM", ")", ";", "UNION", "INSERT") }
 	if p.accept("AS") || isName(p.token) && endsItem(p.peek(1)) {
 		item.Alias = p.columnName()
 	}

@@ -22,7 +22,7 @@ func (p *parser) statement() Statement {
 			insert.Query = p.ownQuery()
 		}
 		return insert
-	case p.at("SELECT") || p.at("WITH") || p.at("("):
+	case p.at("SELECT") || p.at("FROM") || p.at("WITH") || p.at("("):
 		insert := &Insert{Span: start, Query: p.ownQuery()}
 		if !p.startsStatement() && p.accept("INSERT") {
 			p.target(insert)

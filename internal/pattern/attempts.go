@@ -1,0 +1,126 @@
+package pattern
+
+import (
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// attempt starts the record of a partial match. Then come a bit for each register that is not NULL, and their values.
+type attempt struct {
+	links
+	partition state.ID
+	// history is a copy of the attempt after its latest event, if those are kept. Such copies are shared, and
+	// count their users.
+	history      state.ID
+	state, users int32
+	// serial tells it from others that have had its record.
+	serial int64
+	// first and resume are ordinals of events: its own first, and the first that can begin the next match.
+	first, resume int64
+	// It ends at expiry, and its absence is complete at deadline.
+	expiry, deadline int64
+}
+
+type links struct{ previous, next state.ID }
+
+// attempts stores attempts with their registers.
+type attempts struct {
+	table     *state.Table
+	registers []register
+	texts     []register
+	flagsAt   int
+	blank     state.Record
+
+	cell    state.Cell
+	scratch *vec.Vector
+}
+
+type register struct {
+	at, flagAt int
+	flag       uint64
+	isText     bool
+}
+
+func newAttempts(in state.Scope, fields vec.Schema) *attempts {
+	text := vec.String.Type()
+	s := &attempts{flagsAt: state.WordsOf[attempt](), cell: state.NewCell(in, text), scratch: vec.New(text, 1)}
+	width := s.flagsAt + (len(fields)+63)/64
+	for i, f := range fields {
+		r := register{width, s.flagsAt + i/64, 1 << (i % 64), expr.InText(f.Type)}
+		if s.registers = append(s.registers, r); r.isText {
+			s.texts, width = append(s.texts, r), width+s.cell.Width()
+		} else {
+			width++
+		}
+	}
+	s.table, s.blank = state.NewTable(in, "attempts", width), make(state.Record, width)
+	return s
+}
+
+func (s *attempts) at(id state.ID) *attempt { return state.As[attempt](s.table.Edit(id)) }
+
+// get returns the value of a register. Text is copied to arena.
+func (s *attempts) get(record state.Record, r register, arena *vec.Arena) expr.Value {
+	switch {
+	case record[r.flagAt]&r.flag == 0:
+		return expr.Value{Null: true}
+	case r.isText:
+		s.cell.Load(record[r.at:], s.scratch, 0, arena)
+		return expr.Value{Text: s.scratch.Strings[0]}
+	}
+	return expr.Value{Word: int64(record[r.at])}
+}
+
+func (s *attempts) set(record state.Record, r register, v expr.Value) {
+	if record[r.flagAt] |= r.flag; v.Null {
+		record[r.flagAt] &^= r.flag
+	}
+	if r.isText {
+		s.scratch.Strings[0] = v.Text
+		s.cell.Store(record[r.at:], s.scratch, 0)
+	} else {
+		record[r.at] = uint64(v.Word)
+	}
+}
+
+// clone returns a copy of an attempt, which shares its history.
+func (s *attempts) clone(from state.Record, arena *vec.Arena) (state.ID, state.Record) {
+	id, record := s.table.Add()
+	copy(record, from)
+	for _, r := range s.texts {
+		clear(record[r.at:][:s.cell.Width()])
+		s.set(record, r, s.get(from, r, arena))
+	}
+	if history := state.As[attempt](record).history; history != state.None {
+		s.at(history).users++
+	}
+	return id, record
+}
+
+// remember adds an attempt as it is now to its own history.
+func (s *attempts) remember(record state.Record, arena *vec.Arena) {
+	a := state.As[attempt](record)
+	id, copied := s.clone(record, arena)
+	if a.history != state.None {
+		s.at(a.history).users--
+	}
+	a.history, state.As[attempt](copied).users = id, 1
+}
+
+// free removes an attempt, and as much of its history as no other has.
+func (s *attempts) free(id state.ID) {
+	for id != state.None {
+		record := s.table.Edit(id)
+		a := state.As[attempt](record)
+		if a.users--; a.users > 0 {
+			return
+		}
+		for _, r := range s.texts {
+			s.cell.Free(record[r.at:])
+		}
+		a.serial = 0
+		s.table.Remove(id)
+		id = a.history
+	}
+}

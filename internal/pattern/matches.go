@@ -1,0 +1,155 @@
+package pattern
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
+)
+
+// Match is a row of the result.
+type Match struct {
+	// Time is when it was decided.
+	Time, Seq int64
+	// Err, if not nil, is why the row is a failure instead.
+	Err error
+	// The row has the registers of id. Its attempt is set in the last row of a match.
+	id, attempt state.ID
+}
+
+// yield makes an attempt a match.
+func (m *Matcher) yield(p *partition, id state.ID) {
+	m.unlist(p, id)
+	first := len(m.Matches)
+	if m.Matches = append(m.Matches, Match{Time: m.time, Seq: m.Seq, id: id, attempt: id}); !m.AllRows {
+		return
+	}
+	latest := m.attempts.at(id).history
+	for at := m.attempts.at(latest).history; at != state.None; at = m.attempts.at(at).history {
+		m.Matches = append(m.Matches, Match{Time: m.time, Seq: m.Seq, id: at})
+	}
+	slices.Reverse(m.Matches[first:])
+}
+
+// settle yields the matches whose turn has come, and notes what a partition is left with.
+func (m *Matcher) settle(id state.ID, p *partition) {
+	for m.Skip != NoSkip && p.count > 0 {
+		a := m.attempts.at(p.head)
+		if a.state != matched {
+			break
+		}
+		if m.yield(p, p.head); a.resume <= a.first {
+			m.Matches[len(m.Matches)-1].Err = fmt.Errorf("AFTER MATCH cannot skip to '%s': in this match it is the first row, or has none",
+				m.Variables[m.SkipTo].Name)
+		}
+		for p.count > 0 && m.attempts.at(p.head).first < max(a.resume, a.first+1) {
+			m.drop(p, p.head)
+		}
+	}
+	if p.count == 0 {
+		m.idle = append(m.idle, id)
+	}
+	if undecided := m.Skip != NoSkip && p.count > 0 && (p.undecided || p.mayMatch); undecided != p.undecided {
+		m.setUndecided(id, p, undecided)
+	}
+	p.mayMatch = false
+}
+
+func (m *Matcher) partition(id state.ID) *partition {
+	return state.As[partition](m.partitions.Edit(id))
+}
+
+// setUndecided adds a partition to the list that the end of input goes through, or removes it.
+func (m *Matcher) setUndecided(id state.ID, p *partition, undecided bool) {
+	if p.undecided = undecided; undecided {
+		p.links = links{next: state.ID(*m.undecided)}
+	}
+	next, previous := p.next, p.previous
+	if undecided {
+		next, previous = id, id
+	}
+	if p.next != state.None {
+		m.partition(p.next).previous = previous
+	}
+	if p.previous != state.None {
+		m.partition(p.previous).next = next
+	} else {
+		*m.undecided = int64(next)
+	}
+}
+
+// NextTimer returns the time at which [Matcher.Fire] has work, or [state.Never].
+func (m *Matcher) NextTimer() int64 { return m.timers.Next() }
+
+// Fire handles the next timer, at the given time on the clock.
+func (m *Matcher) Fire(now int64) {
+	timer, _ := m.timers.Pop(state.Never)
+	if state.As[attempt](m.attempts.table.Get(timer.ID)).serial != timer.Order {
+		return
+	}
+	record := m.attempts.table.Edit(timer.ID)
+	a := state.As[attempt](record)
+	owner, p, at := a.partition, m.partition(a.partition), &m.Automaton[a.state]
+	m.row, m.time, m.single.Now, m.err = noEvent, timer.Time, now, nil
+	m.single.Arena.Reset()
+	if timer.Time == a.expiry {
+		m.conclude(p, timer.ID)
+	} else if at.Wait > 0 && timer.Time == a.deadline {
+		m.follow(p, timer.ID, record, &at.Silence)
+	}
+	m.settle(owner, p)
+}
+
+// conclude ends an attempt that can take no more events.
+func (m *Matcher) conclude(p *partition, id state.ID) {
+	if a := m.attempts.at(id); m.Automaton[a.state].Accepts {
+		a.state = matched
+	} else if a.state != matched {
+		m.drop(p, id)
+	}
+}
+
+// Finish decides the matches of one partition as the input ends. It reports whether there was one to decide.
+func (m *Matcher) Finish(time int64) bool {
+	owner := state.ID(*m.undecided)
+	if owner == state.None {
+		return false
+	}
+	p := m.partition(owner)
+	for next := p.head; next != state.None; {
+		id := next
+		next = m.attempts.at(id).next
+		m.conclude(p, id)
+	}
+	m.time = time
+	m.settle(owner, p)
+	return true
+}
+
+// Load fills columns with the keys and the registers of some matches.
+func (m *Matcher) Load(matches []Match, keys, registers []*vec.Vector, arena *vec.Arena) {
+	m.ids = m.ids[:0]
+	for row, match := range matches {
+		record := m.attempts.table.Get(match.id)
+		m.ids = append(m.ids, state.As[attempt](record).partition)
+		for i, r := range m.attempts.registers {
+			m.attempts.get(record, r, arena).Set(registers[i], int32(row))
+		}
+	}
+	m.partitions.LoadKeys(m.ids, keys, vec.All(len(matches)), arena)
+}
+
+// Release frees the matches, and the partitions that have nothing to remember.
+func (m *Matcher) Release() {
+	for _, match := range m.Matches {
+		m.attempts.free(match.attempt)
+	}
+	for _, id := range m.idle {
+		if p := m.partition(id); p.count == 0 && !p.finished && !p.isGone {
+			p.isGone = true
+			m.partitions.Remove(id)
+		}
+	}
+	m.Matches, m.idle = m.Matches[:0], m.idle[:0]
+}
