@@ -3,10 +3,37 @@ package bind
 import (
 	"slices"
 
+	"github.com/eventflux-go/eventflux/internal/diag"
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/pattern"
 	"github.com/eventflux-go/eventflux/internal/scalar"
 )
+
+// partition adds the keys of PARTITION WITH, and then those of PARTITION BY.
+func (m *stepping) partition() {
+	add := func(at diag.Span, keyOf func(in *scope, stream *stepStream) *expr.Expr) {
+		var keys []*expr.Expr
+		for i, stream := range m.streams {
+			keys = append(keys, keyOf(m.eventOf(i, "PARTITION BY"), stream))
+		}
+		if !slices.Contains(keys, nil) && !m.addKey(keys) {
+			m.problems.Errorf(at, "this key has no common type in the streams of the pattern")
+		}
+	}
+	width := len(m.streams[0].rows.partitionColumns())
+	if slices.ContainsFunc(m.streams, func(s *stepStream) bool { return len(s.rows.partitionColumns()) != width }) {
+		m.problems.Errorf(m.query.Partition.Span, "the streams of a pattern need the same number of keys")
+		return
+	}
+	for i := range width {
+		add(m.query.Partition.Span, func(in *scope, s *stepStream) *expr.Expr {
+			return in.column(s.first + s.rows.partitionColumns()[i])
+		})
+	}
+	for _, key := range m.written.PartitionBy {
+		add(key.Where(), func(in *scope, _ *stepStream) *expr.Expr { return in.bind(key) })
+	}
+}
 
 // addKey partitions the events by a value of each stream, if those have a common type.
 func (m *stepping) addKey(byStream []*expr.Expr) bool {

@@ -24,6 +24,10 @@ func (s *selection) recognize(input *relation, written *sql.Recognize) *relation
 	if !s.appendOnly(input, "the input of MATCH_RECOGNIZE", written.Span) {
 		return nil
 	}
+	if s.query.Partition != nil {
+		s.problems.Errorf(written.Span, "in PARTITION WITH, MATCH_RECOGNIZE is not supported").Hintf("use its own PARTITION BY")
+		return nil
+	}
 	m := &recognizing{s.newMatching(input), written, plan.NoColumn}
 	m.node.Rules = pattern.Rules{Strict: true, Overlaps: true, Skip: skips[written.Skip], AllRows: written.AllRows}
 	m.compile(written.Term, func(step *sql.Term) int {

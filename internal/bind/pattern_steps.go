@@ -53,13 +53,11 @@ func (s *selection) pattern(written *sql.Pattern) *relation {
 	if m.failed() || slices.ContainsFunc(m.streams, func(s *stepStream) bool { return s.rows == nil }) {
 		return nil
 	}
-	if m.node.Automaton.OpensWithAbsence() {
-		m.problems.Errorf(written.Term.Span, "a pattern that begins with an absence is not supported").Hintf("put a step before it")
-		return nil
-	}
 	m.unite()
-	for _, key := range written.PartitionBy {
-		m.partitionBy(func(int) sql.Expr { return key })
+	m.partition()
+	if node := m.node; node.Automaton.OpensWithAbsence() && (!node.Once || node.Keys != nil || node.UsesEventTime()) {
+		m.problems.Errorf(written.Term.Span, "beginning with an absence is not supported with EVERY, SEQUENCE, partitions or event time").
+			Hintf("put a step before it")
 	}
 	if m.filters(); m.failed() {
 		return nil
@@ -70,7 +68,7 @@ func (s *selection) pattern(written *sql.Pattern) *relation {
 func (m *stepping) addStep(written *sql.Term) int {
 	stream := slices.IndexFunc(m.streams, func(s *stepStream) bool { return sameName(s.name.Name, written.Stream.Name) })
 	if stream < 0 {
-		rows := m.named(written.Stream)
+		rows := m.partitioned(m.named(written.Stream), written.Stream)
 		m.appendOnly(rows, "'"+written.Stream.Name+"'", written.Stream.Span)
 		stream, m.streams = len(m.streams), append(m.streams, &stepStream{name: written.Stream, rows: rows})
 	}
@@ -124,17 +122,6 @@ func (m *stepping) eventOf(stream int, place string) *scope {
 
 func (m *stepping) isOf(stream int) *expr.Expr {
 	return m.operator("=", m.written.Span, m.scopeOf(m.events, "").column(streamColumn), whole(int64(stream)))
-}
-
-// partitionBy adds a key that is written for each stream.
-func (m *stepping) partitionBy(written func(stream int) sql.Expr) {
-	var keys []*expr.Expr
-	for stream := range m.streams {
-		keys = append(keys, m.eventOf(stream, "PARTITION BY").bind(written(stream)))
-	}
-	if !slices.Contains(keys, nil) && !m.addKey(keys) {
-		m.problems.Errorf(written(0).Where(), "this key has no common type in the streams of the pattern")
-	}
 }
 
 // filters gives each step its condition.
@@ -202,6 +189,9 @@ func (m *stepping) result() *relation {
 	r := m.finish()
 	for i, c := range named {
 		r.columns[i] = c
+	}
+	for i := range m.streams[0].rows.partitionColumns() {
+		r.columns[i].partition = i + 1
 	}
 	return r
 }

@@ -99,7 +99,45 @@ func (s *Single) Compile(e *Expr) func() Value {
 			return args[len(args)-1]()
 		}
 	}
+	if len(args) == 2 && e.Args[0].Type.Kind.IsInteger() && e.Args[1].Type.Kind.IsInteger() {
+		if quick := s.onInts(e, args[0], args[1]); quick != nil {
+			return quick
+		}
+	}
 	return s.call(e, args)
+}
+
+// outcomes has, for each comparison, a bit for each of less, equal and greater that makes it true.
+var outcomes = map[string]int64{"<": 0b001, "=": 0b010, "<=": 0b011, ">": 0b100, "<>": 0b101, ">=": 0b110}
+
+// onInts spares the commonest operators on integers their vectors. It returns nil for any other.
+func (s *Single) onInts(e *Expr, left, right func() Value) func() Value {
+	holds, isComparison := outcomes[e.Name]
+	isSum, isProduct := e.Name == "+", e.Name == "*"
+	if !isComparison && (!isSum && !isProduct || e.Type.Kind != vec.BigInt) {
+		return nil
+	}
+	var large [2]Value
+	kernel := s.call(e, []func() Value{func() Value { return large[0] }, func() Value { return large[1] }})
+	return func() Value {
+		a := left()
+		if a.Null {
+			return a
+		}
+		switch b := right(); {
+		case b.Null:
+			return b
+		case isComparison:
+			return Value{Word: holds >> (vec.Bit(a.Word >= b.Word) + vec.Bit(a.Word > b.Word)) & 1}
+		case a.Word != int64(int32(a.Word)) || b.Word != int64(int32(b.Word)): // it may overflow
+			large = [2]Value{a, b}
+			return kernel()
+		case isSum:
+			return Value{Word: a.Word + b.Word}
+		default:
+			return Value{Word: a.Word * b.Word}
+		}
+	}
 }
 
 func singleJunction(args []func() Value, decisive int64) func() Value {

@@ -95,12 +95,18 @@ func (m *match) Deadline() int64 {
 	if m.node.UsesEventTime() {
 		return state.Never
 	}
+	if m.AwaitsStart() {
+		return m.Now
+	}
 	return m.NextTimer()
 }
 
 // Tick implements [Ticker].
 func (m *match) Tick(seq int64, _ bool) {
-	for m.Deadline() <= m.Now {
+	if m.AwaitsStart() && m.Now > 0 { // a round may end before the clock is first read
+		m.Start(m.Now)
+	}
+	for !m.node.UsesEventTime() && m.NextTimer() <= m.Now {
 		m.fire(seq)
 		m.emitIfFull()
 	}

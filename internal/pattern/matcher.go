@@ -81,10 +81,9 @@ func NewMatcher(p *Program, in state.Scope, key vec.Schema, width, limit int) *M
 	}
 	m.single.Column = func(index int) func() expr.Value {
 		if index < width {
-			return func() expr.Value { return expr.ValueAt(m.cols[index], m.row, &m.single.Arena) }
+			return m.eventColumn(index)
 		}
-		r := m.attempts.registers[index-width]
-		return func() expr.Value { return m.attempts.get(m.record, r, &m.single.Arena) }
+		return m.register(m.attempts.registers[index-width])
 	}
 	compile := func(e *expr.Expr) func() expr.Value {
 		if e == nil {
@@ -105,6 +104,25 @@ func NewMatcher(p *Program, in state.Scope, key vec.Schema, width, limit int) *M
 		m.variables = append(m.variables, compiled)
 	}
 	return m
+}
+
+func (m *Matcher) eventColumn(index int) func() expr.Value {
+	return func() expr.Value {
+		v := m.cols[index]
+		if int(m.row) < len(v.Ints) && !v.HasNulls() {
+			return expr.Value{Word: v.Ints[m.row]}
+		}
+		return expr.ValueAt(v, m.row, &m.single.Arena)
+	}
+}
+
+func (m *Matcher) register(r register) func() expr.Value {
+	return func() expr.Value {
+		if !r.isText && m.record[r.flagAt]&r.flag != 0 {
+			return expr.Value{Word: int64(m.record[r.at])}
+		}
+		return m.attempts.get(m.record, r, &m.single.Arena)
+	}
 }
 
 // Waiting returns the number of partial matches.
@@ -148,7 +166,7 @@ func (m *Matcher) Take(row int32, time int64) error {
 		m.drop(p, p.head)
 	}
 	taken := (m.Strict || p.awaits&m.possible != 0) && m.advanceAll(p)
-	if m.Overlaps || p.count == 0 && !taken {
+	if m.Overlaps || p.count == 0 && !taken && !m.Automaton.OpensWithAbsence() {
 		m.begin(id, p)
 	}
 	m.settle(id, p)
@@ -238,115 +256,34 @@ func (m *Matcher) begin(owner state.ID, p *partition) {
 	}
 	for _, e := range m.fitting {
 		if m.hasRoom(p) {
-			id, record := m.attempts.table.Add()
-			a := state.As[attempt](record)
-			a.partition, a.state, a.first, a.expiry = owner, start, p.events, state.Never
-			if m.Life > 0 {
-				a.expiry = m.time + m.Life
-			}
-			m.enlist(p, id, a, state.None)
+			id, record := m.open(owner, p, p.events)
 			m.follow(p, id, record, e)
 		}
 	}
 }
 
-// enlist puts a new attempt before another, or else last.
-func (m *Matcher) enlist(p *partition, id state.ID, a *attempt, before state.ID) {
-	after := p.tail
-	if before != state.None {
-		after = m.attempts.at(before).previous
-	}
-	a.links = links{after, before}
-	m.relink(p, a.links, id, id)
-	p.count++
-	*m.serials++
-	if a.serial = *m.serials; a.expiry != state.Never {
-		m.timers.Add(state.Timer{Time: a.expiry, Order: a.serial, ID: id})
-	}
-}
-
-// relink gives the neighbours of an attempt their next and previous ones.
-func (m *Matcher) relink(p *partition, around links, next, previous state.ID) {
-	if around.previous == state.None {
-		p.head = next
-	} else {
-		m.attempts.at(around.previous).next = next
-	}
-	if around.next == state.None {
-		p.tail = previous
-	} else {
-		m.attempts.at(around.next).previous = previous
-	}
-}
-
-func (m *Matcher) unlist(p *partition, id state.ID) {
-	a := m.attempts.at(id)
-	m.relink(p, a.links, a.next, a.previous)
-	p.count, a.serial = p.count-1, 0
-}
-
-func (m *Matcher) drop(p *partition, id state.ID) {
-	m.unlist(p, id)
-	m.attempts.free(id)
-}
-
-// follow moves an attempt along an edge.
-func (m *Matcher) follow(p *partition, id state.ID, record state.Record, e *Edge) {
-	if m.record = record; e.To == failed || e.Variable != NoVariable && !m.update(p, e) {
-		m.drop(p, id)
-		return
-	}
+// open adds an attempt that has taken no event yet.
+func (m *Matcher) open(owner state.ID, p *partition, first int64) (state.ID, state.Record) {
+	id, record := m.attempts.table.Add()
 	a := state.As[attempt](record)
-	from, to := &m.Automaton[a.state], &m.Automaton[e.To]
-	a.state, p.awaits = int32(e.To), p.awaits|to.Awaits
-	p.mayMatch = p.mayMatch || to.Accepts || e.To == matched
-	if to.Wait > 0 && (from.Wait == 0 || from.Silence.Variable != to.Silence.Variable) {
-		a.deadline = m.time + to.Wait
-		m.timers.Add(state.Timer{Time: a.deadline, Order: a.serial, ID: id})
+	a.partition, a.state, a.first, a.expiry = owner, start, first, state.Never
+	if m.Life > 0 {
+		a.expiry = m.time + m.Life
 	}
-	switch {
-	case e.To != matched:
-	case m.Skip != NoSkip: // it waits for its turn
-	case m.holds(m.accept):
-		m.yield(p, id)
-		p.finished = m.Once
-	case m.err != nil && m.row == noEvent:
-		m.yield(p, id)
-		m.Matches[len(m.Matches)-1].Err = m.err
-	default:
-		m.drop(p, id)
-	}
+	m.enlist(p, id, a, state.None)
+	return id, record
 }
 
-// update makes the event at hand part of the attempt at hand, unless that fails.
-func (m *Matcher) update(p *partition, e *Edge) bool {
-	v, a := &m.variables[e.Variable], state.As[attempt](m.record)
-	for i, update := range v.updates {
-		m.values[i] = update()
-	}
-	if !m.succeeded() {
-		return false
-	}
-	for i, r := range v.registers {
-		m.attempts.set(m.record, r, m.values[i])
-	}
-	for i := 0; e.Forgets>>i != 0; i++ {
-		if e.Forgets>>i&1 != 0 {
-			for _, r := range m.variables[i].registers {
-				m.attempts.set(m.record, r, expr.Value{Null: true})
-			}
-		}
-	}
-	switch {
-	case m.Skip == PastLast:
-		a.resume = p.events + 1
-	case m.Skip == ToNext:
-		a.resume = a.first + 1
-	case e.Variable == m.SkipTo && (m.Skip == ToLast || a.resume == 0):
-		a.resume = p.events
-	}
-	if m.AllRows {
-		m.attempts.remember(m.record, &m.single.Arena)
-	}
-	return true
+// Start begins the one attempt of a pattern that opens with an absence, and has no keys.
+func (m *Matcher) Start(now int64) {
+	m.time, m.ids, m.records = now, vec.Resize(m.ids, 1), vec.Resize(m.records, 1)
+	m.partitions.Upsert(nil, vec.All(1), m.ids, m.records)
+	p, at := state.As[partition](m.records[0]), &m.Automaton[start]
+	id, record := m.open(m.ids[0], p, 1)
+	a := state.As[attempt](record)
+	p.awaits, a.deadline = at.Awaits, now+at.Wait
+	m.timers.Add(state.Timer{Time: a.deadline, Order: a.serial, ID: id})
 }
+
+// AwaitsStart reports whether [Matcher.Start] has yet to be called.
+func (m *Matcher) AwaitsStart() bool { return m.Automaton.OpensWithAbsence() && *m.serials == 0 }
