@@ -50,13 +50,14 @@ type joinSide struct {
 	// cursor is the next row that a probe will meet.
 	cursor state.ID
 	// twins leads from a key and a row's values to the latest listed row that has them, if the input retracts.
-	twins     *state.Map
-	twinKey   *vec.Vector
-	timers    *state.Timers
-	nextDue   int64
-	run       expiringRun
-	ordinals  *int64
-	watermark int64
+	twins        *state.Map
+	twinKey      *vec.Vector
+	timers       *state.Timers
+	nextDue      int64
+	run          expiringRun
+	due, rowKeys []state.ID
+	ordinals     *int64
+	watermark    int64
 	// ttl, if not 0, is how long it keeps a row. Its timers then go by the clock, and not by the watermark.
 	ttl int64
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
+	"github.com/eventflux-go/eventflux/vec"
 )
 
 // longestRun is how much longer than it must that a row may stay.
@@ -98,25 +99,55 @@ func (s *joinSide) endRun() {
 }
 
 func (s *joinSide) expire(upTo, seq int64) {
-	for timer, due := s.timers.Pop(upTo); due; timer, due = s.timers.Pop(upTo) {
-		for id := timer.ID; id != state.None; {
-			older := state.ID(s.unlist(id)[rowOlder])
-			if s.padsAtExpiry() {
-				s.pairs.add(step{kind: expiredRow, side: int8(s.index), weight: 1, row: id, seq: seq, horizon: NoTime})
-			} else {
-				s.pairs.discard(s.index, id)
+	for s.takeDue(upTo) {
+		for _, id := range s.due {
+			for id != state.None {
+				older := state.ID(s.unlist(id)[rowOlder])
+				if s.padsAtExpiry() {
+					s.pairs.add(step{kind: expiredRow, side: int8(s.index), weight: 1, row: id, seq: seq, horizon: NoTime})
+				} else {
+					s.pairs.discard(s.index, id)
+				}
+				id = older
 			}
-			id = older
 		}
 	}
 	s.nextDue = s.timers.Next()
 }
 
-func (s *joinSide) remove(id state.ID) {
-	key := state.ID(s.rows.Get(id)[rowNext] >> 32)
-	s.rows.Remove(id)
-	users := &s.byKey.Edit(key)[keyUsers]
-	if *users--; *users == 0 {
-		s.byKey.Remove(key)
+// takeDue takes the newest rows of some runs that have expired, and fetches them and their keys, which have long
+// left the cache. It reports whether there were any.
+func (s *joinSide) takeDue(upTo int64) bool {
+	const atOnce = 64
+	for s.due = s.due[:0]; len(s.due) < atOnce; {
+		timer, due := s.timers.Pop(upTo)
+		if !due {
+			break
+		}
+		s.due = append(s.due, timer.ID)
 	}
+	s.byKey.Fetch(s.keysOf(s.due))
+	return len(s.due) > 0
+}
+
+func (s *joinSide) keysOf(rows []state.ID) []state.ID {
+	s.rowKeys = vec.Resize(s.rowKeys, len(rows))
+	for i, id := range rows {
+		s.rowKeys[i] = state.ID(s.rows.Get(id)[rowNext] >> 32)
+	}
+	return s.rowKeys
+}
+
+// remove frees rows, and the keys that no other row has.
+func (s *joinSide) remove(rows []state.ID) {
+	keys := s.keysOf(rows)
+	unused := keys[:0]
+	for i, key := range keys {
+		s.rows.Remove(rows[i])
+		users := &s.byKey.Edit(key)[keyUsers]
+		if *users--; *users == 0 {
+			unused = append(unused, key)
+		}
+	}
+	s.byKey.RemoveAll(unused)
 }

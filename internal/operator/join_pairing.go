@@ -145,9 +145,7 @@ func (p *pairing) take() {
 	p.decide()
 	p.flush()
 	for side, ids := range p.gone {
-		for _, id := range ids {
-			p.sides[side].remove(id)
-		}
+		p.sides[side].remove(ids)
 		p.gone[side] = ids[:0]
 	}
 	p.Store.Trim()

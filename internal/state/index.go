@@ -98,21 +98,27 @@ func (x *index) direct(bucket uint32) {
 	}
 }
 
+// fetch brings the hashes' lines into the cache. A loop this short keeps many misses in flight.
+func (x *index) fetch(hashes []uint32) {
+	const cachedBuckets = 64 // about half of the second-level cache
+	buckets, directory, shift := x.buckets.readable, x.directory, x.shift&63
+	if len(buckets) <= cachedBuckets {
+		return
+	}
+	var sum uint64
+	for _, hash := range hashes {
+		if p := buckets[directory[uint64(hash)>>shift]]; p != nil {
+			sum += p.line(hash)[control]
+		}
+	}
+	x.touched = sum
+}
+
 // guess sets ids[i] to the first entry with hashes[i] in that hash's own line, or to None. Nothing here
 // waits on a branch, so the cache misses of a batch overlap.
 func (x *index) guess(hashes []uint32, ids []ID) {
 	ids, buckets, directory, shift := ids[:len(hashes)], x.buckets, x.directory, x.shift&63
-	const cachedBuckets = 64 // about half of the second-level cache
-	if len(buckets.readable) > cachedBuckets {
-		// A loop this short keeps several times as many misses in flight as the next one does.
-		var sum uint64
-		for _, hash := range hashes {
-			if p := buckets.readable[directory[uint64(hash)>>shift]]; p != nil {
-				sum += p.line(hash)[control]
-			}
-		}
-		x.touched = sum
-	}
+	x.fetch(hashes)
 	for i, hash := range hashes {
 		l := buckets.read(directory[uint64(hash)>>shift]).line(hash)
 		slot, id := l[firstSlot(l.matching(hash))], None

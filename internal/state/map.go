@@ -36,6 +36,9 @@ func (m *Map) Get(id ID) Record { return m.keys.table.Get(id) }
 // Edit returns a key's record for writing its spare words.
 func (m *Map) Edit(id ID) Record { return m.keys.table.Edit(id) }
 
+// Fetch brings keys' records into the processor's cache.
+func (m *Map) Fetch(ids []ID) { m.keys.table.Fetch(ids) }
+
 // LoadKeys sets row at[i] of the columns to the key ids[i]. A nil column is passed over.
 func (m *Map) LoadKeys(ids []ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
 	m.keys.Load(ids, cols, at, arena)
@@ -187,4 +190,20 @@ func (m *Map) holds(record Record, key []uint64, cols []*vec.Vector, row int32) 
 func (m *Map) Remove(id ID) {
 	m.index.remove(hashWords(uint64(*m.seed), m.asEncoded(m.Get(id))), id)
 	m.keys.Remove(id)
+}
+
+// RemoveAll is Remove for many keys, whose cache misses overlap.
+func (m *Map) RemoveAll(ids []ID) {
+	if len(ids) == 0 {
+		return
+	}
+	m.hashes = vec.Resize(m.hashes, len(ids))
+	for i, id := range ids {
+		m.hashes[i] = hashWords(uint64(*m.seed), m.asEncoded(m.Get(id)))
+	}
+	m.index.fetch(m.hashes)
+	for i, id := range ids {
+		m.index.remove(m.hashes[i], id)
+		m.keys.Remove(id)
+	}
 }

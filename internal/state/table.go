@@ -19,15 +19,18 @@ type Record []uint64
 // Table is a set of records of one width.
 type Table struct {
 	*segment
-	width uint32
+	// removed is a stack. A list through the records themselves would make each Add wait for a cache miss.
+	removed Array
+	width   uint32
 	// An ID is a page number and then a place in that page, so that finding a record needs no division.
 	placeBits, placeMask uint32
+	fetched              uint64 // receives the loads of Fetch, so that the compiler keeps them
 }
 
 // The numbers that a table saves.
 const (
 	tableNext = iota // the lowest ID that was never used
-	tableFree        // the head of the list of removed records
+	tableFree        // the number of removed records
 	tableLen
 )
 
@@ -36,7 +39,7 @@ func NewTable(in Scope, name string, width int) *Table {
 	if width > pageWords/2 {
 		faultf("a query needs %d bytes of state for each row or group, and the limit is %d; split it", width*8, PageSize/2)
 	}
-	t := &Table{segment: in.segment(name), width: uint32(max(width, 1))}
+	t := &Table{segment: in.segment(name), removed: NewArray(in, name+".removed"), width: uint32(max(width, 1))}
 	t.placeBits = uint32(bits.Len32(pageWords/t.width - 1))
 	t.placeMask = 1<<t.placeBits - 1
 	return t
@@ -64,9 +67,11 @@ func (t *Table) find(id ID, pages []*page, fault func(*segment, uint32) *page) R
 func (t *Table) Add() (ID, Record) {
 	numbers := &t.numbers
 	numbers[tableLen]++
-	if id := ID(numbers[tableFree]); id != None {
+	if numbers[tableFree] > 0 {
+		numbers[tableFree]--
+		top := uint32(numbers[tableFree])
+		id := ID(t.removed.pages.read(top / pageWords)[top%pageWords])
 		record := t.Edit(id)
-		numbers[tableFree] = int64(record[0])
 		clear(record)
 		return id, record
 	}
@@ -86,7 +91,7 @@ func (t *Table) addAll(sel []int32, ids []ID, records []Record) {
 	for len(sel) > 0 {
 		first, record := t.Add()
 		ids[sel[0]], records[sel[0]], sel = first, record, sel[1:]
-		if t.numbers[tableFree] != int64(None) || t.numbers[tableNext] != int64(first)+1 {
+		if t.numbers[tableFree] > 0 || t.numbers[tableNext] != int64(first)+1 {
 			continue
 		}
 		// The rest of its page has never been used.
@@ -102,9 +107,18 @@ func (t *Table) addAll(sel []int32, ids []ID, records []Record) {
 
 // Remove frees a record for reuse.
 func (t *Table) Remove(id ID) {
-	numbers := &t.numbers
-	t.Edit(id)[0], numbers[tableFree] = uint64(numbers[tableFree]), int64(id)
-	numbers[tableLen]--
+	t.removed.Set(int(t.numbers[tableFree]), uint64(id))
+	t.numbers[tableFree]++
+	t.numbers[tableLen]--
+}
+
+// Fetch brings records into the processor's cache, with many misses in flight at once.
+func (t *Table) Fetch(ids []ID) {
+	var sum uint64
+	for _, id := range ids {
+		sum += t.Get(id)[0]
+	}
+	t.fetched = sum
 }
 
 // Array is a list of words, which are zero until they are set.
