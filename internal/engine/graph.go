@@ -21,6 +21,7 @@ type graph struct {
 	// scripted takes the rows of the script, and deadLetters those of failures, for each stream.
 	scripted    map[*plan.Stream]*vertex
 	deadLetters map[*plan.Stream]*deadLetters
+	unmerged    map[plan.Node]bool
 }
 
 type vertex struct {
@@ -67,6 +68,7 @@ func (g *graph) join(schema vec.Schema, inputs []*vertex) *vertex {
 func (e *Engine) build() {
 	g := &e.graph
 	g.scripted, g.deadLetters = map[*plan.Stream]*vertex{}, map[*plan.Stream]*deadLetters{}
+	g.unmerged = plan.LookedUpChanges(e.app)
 	scopes, queryNames := plan.StateNames(e.app), plan.QueryNames(e.app)
 	sources, ports := map[*plan.Stream]*source{}, map[*plan.Stream][]*port{}
 	for _, s := range e.sources {
@@ -184,9 +186,14 @@ func (g *graph) addQuery(node plan.Node, query string, streams map[*plan.Stream]
 
 func (g *graph) addNode(node plan.Node, at blame, scopes map[plan.Node]string, inputs ...*vertex) *vertex {
 	v := &vertex{schema: node.Schema(), parallel: operator.IsParallel(node), blame: at, scope: scopes[node]}
-	if len(inputs) > 1 {
+	switch {
+	case len(inputs) > 1:
 		v.makeJunction = func(site operator.Site) operator.Junction { return operator.NewJunction(node, site) }
-	} else {
+	case g.unmerged[node]:
+		v.make = func(site operator.Site) operator.Operator {
+			return &operator.Unmerged{Merger: operator.New(node, site).(operator.Merger)}
+		}
+	default:
 		v.make = func(site operator.Site) operator.Operator { return operator.New(node, site) }
 	}
 	return g.add(v, inputs...)

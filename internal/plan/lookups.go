@@ -53,19 +53,50 @@ func orderLookups(app *App) {
 	}
 }
 
-func traceBack(root Node, place int, places map[*Query]int, way map[*Stream]int) {
-	Walk(root, func(n Node) {
-		scan, ok := n.(*Scan)
-		if !ok {
-			return
+func traceBack(n Node, place int, places map[*Query]int, way map[*Stream]int) {
+	for side, input := range n.Inputs() {
+		if join, ok := n.(*Join); !ok || join.LooksUp() != side { // a change to a table that is looked up goes no further
+			traceBack(*input, place, places, way)
 		}
-		if earlier, seen := way[scan.Stream]; seen {
-			way[scan.Stream] = min(earlier, place)
-			return
+	}
+	scan, ok := n.(*Scan)
+	if !ok {
+		return
+	}
+	if earlier, seen := way[scan.Stream]; seen {
+		way[scan.Stream] = min(earlier, place)
+		return
+	}
+	way[scan.Stream] = place
+	for _, q := range scan.Stream.Feeders {
+		traceBack(q.Root, places[q], places, way)
+	}
+}
+
+// LookedUpChanges returns the aggregates and rankings whose changes get to a table that is looked up. A lookup may
+// come between any two of those, so they must not be merged.
+func LookedUpChanges(app *App) map[Node]bool {
+	found, seen := map[Node]bool{}, map[*Stream]bool{}
+	var visit func(Node)
+	visit = func(n Node) {
+		switch n := n.(type) {
+		case *Aggregate, *Rank:
+			found[n] = n.Updating()
+		case *Scan:
+			if !seen[n.Stream] {
+				seen[n.Stream] = true
+				for _, q := range n.Stream.Feeders {
+					Walk(q.Root, visit)
+				}
+			}
 		}
-		way[scan.Stream] = place
-		for _, q := range scan.Stream.Feeders {
-			traceBack(q.Root, places[q], places, way)
-		}
-	})
+	}
+	for _, q := range app.Queries {
+		Walk(q.Root, func(n Node) {
+			if join, ok := n.(*Join); ok && join.LooksUp() >= 0 {
+				Walk(join.Sides[join.LooksUp()].Input, visit)
+			}
+		})
+	}
+	return found
 }
