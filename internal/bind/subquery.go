@@ -56,10 +56,14 @@ func (s *selection) correlate(g *grouping, conditions []*expr.Expr, items []item
 			if part.Any(isOuter) || !part.Any(isInner) || !isKey && part.Op != expr.Column {
 				return nil
 			}
-			if items = append(items, item{part.String(), s.query.Span, part}); groups {
-				g.keys = append(g.keys, part)
+			// A time that is bounded from both sides must be one column, for the join's result to keep event time.
+			at := slices.IndexFunc(items[c.width:], func(known item) bool { return known.expr.Equal(part) })
+			if at < 0 {
+				if at, items = len(items)-c.width, append(items, item{part.String(), s.query.Span, part}); groups {
+					g.keys = append(g.keys, part)
+				}
 			}
-			return &expr.Expr{Op: expr.Column, Type: part.Type, Name: part.String(), Index: len(items) - 1}
+			return &expr.Expr{Op: expr.Column, Type: part.Type, Name: part.String(), Index: c.width + at}
 		}))
 	}
 	return items
