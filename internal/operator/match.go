@@ -34,9 +34,10 @@ func (m *match) Push(b *Batch) {
 		m.take(b)
 	}
 	if m.node.UsesEventTime() {
-		for _, time := range b.Marks.Time {
+		for _, time := range slices.Backward(b.Marks.Time) {
 			if time != EndOfInput {
 				m.latest.raise(time)
+				break
 			}
 		}
 		for watermark := min(b.Marks.Latest(), state.Never-1); m.NextTimer() <= watermark; {

@@ -154,9 +154,11 @@ func (o *over) Push(b *Batch) {
 func (o *over) compute(adds, reads bool) {
 	o.Store.Trim()
 	out := o.out
+	if o.refused = o.refused[:0]; len(out.Cols) == o.width { // it only puts rows in order
+		return
+	}
 	o.find(&out.Batch, out.Sel)
 	o.touch(out.Sel, o.lifeTime)
-	o.refused = o.refused[:0]
 	if len(o.node.Calls)+len(o.node.Firsts) > 0 {
 		if adds {
 			o.prepare()

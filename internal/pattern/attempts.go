@@ -6,7 +6,7 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// attempt starts the record of a partial match. Then come a bit for each register that is not NULL, and their values.
+// attempt starts the record of a partial match. Last come a bit for each register that is not NULL, and their values.
 type attempt struct {
 	links
 	partition state.ID
@@ -14,12 +14,20 @@ type attempt struct {
 	// count their users.
 	history      state.ID
 	state, users int32
-	// serial tells it from others that have had its record.
-	serial int64
 	// first and resume are ordinals of events: its own first, and the first that can begin the next match.
 	first, resume int64
+}
+
+// timing follows that, if the pattern has timers.
+type timing struct {
+	// serial tells it from others that have had its record.
+	serial int64
 	// It ends at expiry, and its absence is complete at deadline.
 	expiry, deadline int64
+}
+
+func timingOf(record state.Record) *timing {
+	return state.As[timing](record[state.WordsOf[attempt]():])
 }
 
 type links struct{ previous, next state.ID }
@@ -42,9 +50,10 @@ type register struct {
 	isText     bool
 }
 
-func newAttempts(in state.Scope, fields vec.Schema) *attempts {
+func newAttempts(in state.Scope, fields vec.Schema, timed bool) *attempts {
 	text := vec.String.Type()
 	s := &attempts{flagsAt: state.WordsOf[attempt](), cell: state.NewCell(in, text), scratch: vec.New(text, 1)}
+	s.flagsAt += state.WordsOf[timing]() * vec.Bit(timed)
 	width := s.flagsAt + (len(fields)+63)/64
 	for i, f := range fields {
 		r := register{width, s.flagsAt + i/64, 1 << (i % 64), expr.InText(f.Type)}
@@ -72,7 +81,7 @@ func (s *attempts) get(record state.Record, r register, arena *vec.Arena) expr.V
 	return expr.Value{Word: int64(record[r.at])}
 }
 
-func (s *attempts) set(record state.Record, r register, v expr.Value) {
+func (s *attempts) set(record state.Record, r *register, v expr.Value) {
 	if record[r.flagAt] |= r.flag; v.Null {
 		record[r.flagAt] &^= r.flag
 	}
@@ -90,7 +99,7 @@ func (s *attempts) clone(from state.Record, arena *vec.Arena) (state.ID, state.R
 	copy(record, from)
 	for _, r := range s.texts {
 		clear(record[r.at:][:s.cell.Width()])
-		s.set(record, r, s.get(from, r, arena))
+		s.set(record, &r, s.get(from, r, arena))
 	}
 	if history := state.As[attempt](record).history; history != state.None {
 		s.at(history).users++
@@ -104,6 +113,9 @@ func (s *attempts) remember(record state.Record, arena *vec.Arena) {
 	id, copied := s.clone(record, arena)
 	if a.history != state.None {
 		s.at(a.history).users--
+	}
+	if s.flagsAt > state.WordsOf[attempt]() {
+		timingOf(copied).serial = 0 // no timer is meant for a copy
 	}
 	a.history, state.As[attempt](copied).users = id, 1
 }
@@ -119,7 +131,6 @@ func (s *attempts) free(id state.ID) {
 		for _, r := range s.texts {
 			s.cell.Free(record[r.at:])
 		}
-		a.serial = 0
 		s.table.Remove(id)
 		id = a.history
 	}

@@ -29,12 +29,14 @@ type Matcher struct {
 	undecided  *int64 // the first partition that may have a match when the input ends
 	limit      int32
 
-	single    expr.Single
-	variables []variable
-	accept    func() expr.Value
+	single      expr.Single
+	variables   []variable
+	transitions [][]transition // by state
+	accept      func() expr.Value
 
 	// The event at hand, and the attempt whose registers expressions read.
 	cols     []*vec.Vector
+	ints     [][]int64 // of each column that has no NULLs
 	row      int32
 	time     int64
 	possible uint64 // the variables whose guards it passes
@@ -45,8 +47,7 @@ type Matcher struct {
 	wanted  []int32
 	ids     []state.ID
 	records []state.Record
-	fitting []*Edge
-	values  []expr.Value
+	fitting []*transition
 	idle    []state.ID // partitions that may be empty
 }
 
@@ -67,18 +68,34 @@ type partition struct {
 
 type variable struct {
 	condition func() expr.Value
-	registers []register
-	updates   []func() expr.Value
+	updates   []update
+}
+
+type update struct {
+	register
+	next  func() expr.Value
+	value expr.Value // all are computed before any is stored
+}
+
+// transition is an edge with all that following it needs, which saves each event several dependent loads.
+type transition struct {
+	Edge
+	variable
+	bit      uint64 // of its variable
+	from, to *State
 }
 
 // NewMatcher returns a matcher that keeps at most limit attempts for each key.
 func NewMatcher(p *Program, in state.Scope, key vec.Schema, width, limit int) *Matcher {
 	numbers := in.Numbers("matcher")
+	timed := p.Life > 0 || slices.ContainsFunc(p.Automaton, func(s State) bool { return s.Wait > 0 })
 	m := &Matcher{
-		Program: p, attempts: newAttempts(in, p.Registers), timers: state.NewTimers(in), limit: int32(limit),
+		HasTimers: timed,
+		Program:   p, attempts: newAttempts(in, p.Registers, timed), timers: state.NewTimers(in), limit: int32(limit),
 		partitions: state.NewMap(in.In("partitions"), key, state.WordsOf[partition]()),
-		serials:    &numbers[0], undecided: &numbers[1], values: make([]expr.Value, len(p.Registers)),
+		serials:    &numbers[0], undecided: &numbers[1],
 	}
+	m.ints = make([][]int64, width)
 	m.single.Column = func(index int) func() expr.Value {
 		if index < width {
 			return m.eventColumn(index)
@@ -91,28 +108,40 @@ func NewMatcher(p *Program, in state.Scope, key vec.Schema, width, limit int) *M
 		}
 		return m.single.Compile(e)
 	}
-	m.HasTimers = p.Life > 0 || slices.ContainsFunc(p.Automaton, func(s State) bool { return s.Wait > 0 })
 	m.accept = compile(p.Accept)
 	for _, v := range p.Variables {
 		compiled := variable{condition: compile(v.Condition)}
-		for i, update := range v.Updates {
-			if update != nil {
-				compiled.registers = append(compiled.registers, m.attempts.registers[i])
-				compiled.updates = append(compiled.updates, compile(update))
+		for i, next := range v.Updates {
+			if next != nil {
+				compiled.updates = append(compiled.updates, update{register: m.attempts.registers[i], next: compile(next)})
 			}
 		}
 		m.variables = append(m.variables, compiled)
 	}
+	m.transitions = make([][]transition, len(p.Automaton))
+	for i, s := range p.Automaton {
+		for _, e := range s.Edges {
+			m.transitions[i] = append(m.transitions[i], m.transition(i, e))
+		}
+	}
 	return m
 }
 
+func (m *Matcher) transition(from int, e Edge) transition {
+	t := transition{Edge: e, from: &m.Automaton[from], to: &m.Automaton[e.To]}
+	if e.Variable != NoVariable {
+		t.variable, t.bit = m.variables[e.Variable], 1<<e.Variable
+	}
+	return t
+}
+
 func (m *Matcher) eventColumn(index int) func() expr.Value {
+	ints := &m.ints[index]
 	return func() expr.Value {
-		v := m.cols[index]
-		if int(m.row) < len(v.Ints) && !v.HasNulls() {
-			return expr.Value{Word: v.Ints[m.row]}
+		if uint(m.row) < uint(len(*ints)) {
+			return expr.Value{Word: (*ints)[m.row]}
 		}
-		return expr.ValueAt(v, m.row, &m.single.Arena)
+		return expr.ValueAt(m.cols[index], m.row, &m.single.Arena)
 	}
 }
 
@@ -132,6 +161,11 @@ func (m *Matcher) Waiting() int64 { return int64(m.attempts.table.Len()) }
 func (m *Matcher) Prepare(b *vec.Batch, keys []*vec.Vector, now int64) []int32 {
 	m.cols, m.single.Now, m.guarded = b.Cols, now, vec.Resize(m.guarded, b.Rows)
 	clear(m.guarded)
+	for i := range m.ints {
+		if m.ints[i] = nil; b.Cols[i] != nil && !b.Cols[i].HasNulls() {
+			m.ints[i] = b.Cols[i].Ints
+		}
+	}
 	var unguarded uint64
 	for i, v := range m.Variables {
 		if v.Guard < 0 {
@@ -190,7 +224,7 @@ func (m *Matcher) advanceAll(p *partition) (taken bool) {
 			for _, e := range m.fitting[:last] {
 				if m.hasRoom(p) {
 					fork, copied := m.attempts.clone(record, &m.single.Arena)
-					m.enlist(p, fork, state.As[attempt](copied), id)
+					m.enlist(p, fork, copied, id)
 					m.follow(p, fork, copied, e)
 				}
 			}
@@ -207,21 +241,18 @@ func (m *Matcher) advanceAll(p *partition) (taken bool) {
 
 // choose lists the edges of a state that the event fits, and reports whether there are any.
 func (m *Matcher) choose(record state.Record, at int) bool {
-	m.record, m.fitting = record, m.fitting[:0]
-	edges := m.Automaton[at].Edges
+	m.record = record
+	edges, fitting := m.transitions[at], m.fitting[:0]
 	for i := 0; i < len(edges); i++ {
-		e := &edges[i]
-		if e.Variable == NoVariable || m.possible>>e.Variable&1 != 0 && m.holds(m.variables[e.Variable].condition) {
-			m.fitting, i = append(m.fitting, e), i+e.Shadows
+		if e := &edges[i]; e.bit&^m.possible == 0 && (e.condition == nil || m.holds(e.condition)) {
+			fitting, i = append(fitting, e), i+e.Shadows
 		}
 	}
-	return len(m.fitting) > 0
+	m.fitting = fitting
+	return len(fitting) > 0
 }
 
 func (m *Matcher) holds(condition func() expr.Value) bool {
-	if condition == nil {
-		return true
-	}
 	value := condition()
 	return m.succeeded() && value.Word != 0
 }
@@ -266,11 +297,10 @@ func (m *Matcher) begin(owner state.ID, p *partition) {
 func (m *Matcher) open(owner state.ID, p *partition, first int64) (state.ID, state.Record) {
 	id, record := m.attempts.table.Add()
 	a := state.As[attempt](record)
-	a.partition, a.state, a.first, a.expiry = owner, start, first, state.Never
-	if m.Life > 0 {
-		a.expiry = m.time + m.Life
+	if a.partition, a.state, a.first = owner, start, first; m.Life > 0 {
+		timingOf(record).expiry = m.time + m.Life
 	}
-	m.enlist(p, id, a, state.None)
+	m.enlist(p, id, record, state.None)
 	return id, record
 }
 
@@ -280,9 +310,8 @@ func (m *Matcher) Start(now int64) {
 	m.partitions.Upsert(nil, vec.All(1), m.ids, m.records)
 	p, at := state.As[partition](m.records[0]), &m.Automaton[start]
 	id, record := m.open(m.ids[0], p, 1)
-	a := state.As[attempt](record)
-	p.awaits, a.deadline = at.Awaits, now+at.Wait
-	m.timers.Add(state.Timer{Time: a.deadline, Order: a.serial, ID: id})
+	p.awaits = at.Awaits
+	m.await(id, record, at.Wait)
 }
 
 // AwaitsStart reports whether [Matcher.Start] has yet to be called.

@@ -20,7 +20,7 @@ type Match struct {
 
 // yield makes an attempt a match.
 func (m *Matcher) yield(p *partition, id state.ID) {
-	m.unlist(p, id)
+	m.unlist(p, m.attempts.table.Edit(id))
 	first := len(m.Matches)
 	if m.Matches = append(m.Matches, Match{Time: m.time, Seq: m.Seq, id: id, attempt: id}); !m.AllRows {
 		return
@@ -85,7 +85,7 @@ func (m *Matcher) NextTimer() int64 { return m.timers.Next() }
 // Fire handles the next timer, at the given time on the clock.
 func (m *Matcher) Fire(now int64) {
 	timer, _ := m.timers.Pop(state.Never)
-	if state.As[attempt](m.attempts.table.Get(timer.ID)).serial != timer.Order {
+	if timingOf(m.attempts.table.Get(timer.ID)).serial != timer.Order {
 		return
 	}
 	record := m.attempts.table.Edit(timer.ID)
@@ -93,10 +93,11 @@ func (m *Matcher) Fire(now int64) {
 	owner, p, at := a.partition, m.partition(a.partition), &m.Automaton[a.state]
 	m.row, m.time, m.single.Now, m.err = noEvent, timer.Time, now, nil
 	m.single.Arena.Reset()
-	if timer.Time == a.expiry {
+	if t := timingOf(record); m.Life > 0 && timer.Time == t.expiry {
 		m.conclude(p, timer.ID)
-	} else if at.Wait > 0 && timer.Time == a.deadline {
-		m.follow(p, timer.ID, record, &at.Silence)
+	} else if at.Wait > 0 && timer.Time == t.deadline {
+		silence := m.transition(int(a.state), at.Silence)
+		m.follow(p, timer.ID, record, &silence)
 	}
 	m.settle(owner, p)
 }

@@ -244,3 +244,14 @@ func TestPatternsAgainstNaiveAttempts(t *testing.T) {
 		mustEqual(t, got, want)
 	})
 }
+
+func TestPartialMatchesAreLimited(t *testing.T) {
+	const limit = 100_000
+	events := slices.Repeat([]event{{key: "a", v: 1}}, limit+1)
+	c := eventsCase(append(events, event{key: "b", v: 1}, event{key: "b", v: 2}), 0,
+		"INSERT INTO Out SELECT a.k FROM PATTERN (EVERY (a=S[v = 1] -> S[v = 2 AND k = a.k]))")
+	got := Settings{}.Outcome(t, c.Disk())
+	if len(got) != 2 || got[0] != `{"k":"b"}` || !strings.Contains(got[1], "100000 partial matches for one key") {
+		t.Errorf("got %q", got)
+	}
+}
