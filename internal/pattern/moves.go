@@ -1,0 +1,122 @@
+package pattern
+
+import (
+	"math/bits"
+
+	"github.com/eventflux-go/eventflux/internal/expr"
+	"github.com/eventflux-go/eventflux/internal/state"
+)
+
+// enlist puts a new attempt before another, or else last.
+func (m *Matcher) enlist(p *partition, id state.ID, record state.Record, before state.ID) {
+	a, after := state.As[attempt](record), p.tail
+	if before != state.None {
+		after = m.attempts.at(before).previous
+	}
+	a.links = links{after, before}
+	m.relink(p, a.links, id, id)
+	if p.count++; !m.HasTimers {
+		return
+	}
+	*m.serials++
+	t := timingOf(record)
+	if t.serial = *m.serials; m.Life > 0 {
+		m.timers.Add(state.Timer{Time: t.expiry, Order: t.serial, ID: id})
+	}
+}
+
+// await starts an attempt's absence.
+func (m *Matcher) await(id state.ID, record state.Record, length int64) {
+	t := timingOf(record)
+	t.deadline = m.time + length
+	m.timers.Add(state.Timer{Time: t.deadline, Order: t.serial, ID: id})
+}
+
+// relink gives the neighbours of an attempt their next and previous ones.
+func (m *Matcher) relink(p *partition, around links, next, previous state.ID) {
+	if around.previous == state.None {
+		p.head = next
+	} else {
+		m.attempts.at(around.previous).next = next
+	}
+	if around.next == state.None {
+		p.tail = previous
+	} else {
+		m.attempts.at(around.next).previous = previous
+	}
+}
+
+func (m *Matcher) unlist(p *partition, record state.Record) {
+	a := state.As[attempt](record)
+	m.relink(p, a.links, a.next, a.previous)
+	if p.count--; m.HasTimers {
+		timingOf(record).serial = 0
+	}
+}
+
+func (m *Matcher) drop(p *partition, id state.ID) {
+	record := m.attempts.table.Edit(id)
+	if m.unlist(p, record); state.As[attempt](record).history == state.None && m.attempts.texts == nil {
+		m.attempts.table.Remove(id)
+	} else {
+		m.attempts.free(id)
+	}
+}
+
+// follow moves an attempt along an edge.
+func (m *Matcher) follow(p *partition, id state.ID, record state.Record, e *transition) {
+	if m.record = record; e.To == failed || e.Variable != NoVariable && !m.update(p, e) {
+		m.drop(p, id)
+		return
+	}
+	a := state.As[attempt](record)
+	from, to := e.from, e.to
+	a.state, p.awaits = int32(e.To), p.awaits|to.Awaits
+	p.mayMatch = p.mayMatch || to.Accepts || e.To == matched && id != p.head
+	if to.Wait > 0 && (from.Wait == 0 || from.Silence.Variable != to.Silence.Variable) {
+		m.await(id, record, to.Wait)
+	}
+	switch {
+	case e.To != matched:
+	case m.Skip != NoSkip: // it waits for its turn
+	case m.accept == nil || m.holds(m.accept):
+		m.yield(p, id)
+		p.finished = m.Once
+	case m.err != nil && m.row == noEvent:
+		m.yield(p, id)
+		m.Matches[len(m.Matches)-1].Err = m.err
+	default:
+		m.drop(p, id)
+	}
+}
+
+// update makes the event at hand part of the attempt at hand, unless that fails.
+func (m *Matcher) update(p *partition, e *transition) bool {
+	record, updates := m.record, e.updates
+	for i := range updates {
+		updates[i].value = updates[i].next()
+	}
+	if !m.succeeded() {
+		return false
+	}
+	for i := range updates {
+		m.attempts.set(record, &updates[i].register, updates[i].value)
+	}
+	for lost := e.Forgets; lost != 0; lost &= lost - 1 {
+		for _, u := range m.variables[bits.TrailingZeros64(lost)].updates {
+			m.attempts.set(record, &u.register, expr.Value{Null: true})
+		}
+	}
+	switch a := state.As[attempt](record); {
+	case m.Skip == PastLast:
+		a.resume = p.events + 1
+	case m.Skip == ToNext:
+		a.resume = a.first + 1
+	case e.Variable == m.SkipTo && (m.Skip == ToLast || a.resume == 0):
+		a.resume = p.events
+	}
+	if m.AllRows {
+		m.attempts.remember(m.record, &m.single.Arena)
+	}
+	return true
+}
