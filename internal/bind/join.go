@@ -40,6 +40,9 @@ func (s *selection) join(written *sql.Join) *relation {
 	if s.joinsWindows(written) {
 		return s.windowJoin(written)
 	}
+	if moved := s.windowedLookup(written); moved != nil {
+		return s.relation(moved)
+	}
 	left := s.withWindowRows(s.relation(written.Left))
 	if _, ok := withoutAliases(written.Right).(*sql.Unnest); ok {
 		if left = s.settled(left); left == nil {
@@ -71,6 +74,9 @@ func (s *selection) join(written *sql.Join) *relation {
 			return nil
 		}
 		j.conditions = condition.Conjuncts()
+	}
+	if !s.joinWithinPartitions(r) {
+		return nil
 	}
 	if written.Using != nil || written.Natural {
 		r = s.using(r, written)

@@ -52,6 +52,28 @@ func (r *relation) partitionColumns() (columns []int) {
 	}
 }
 
+// joinWithinPartitions lets the rows of two streams meet only if they are in one partition.
+func (s *selection) joinWithinPartitions(r *relation) bool {
+	j := r.joining
+	left, right := j.sides[plan.Left].partitionColumns(), j.sides[plan.Right].partitionColumns()
+	if left == nil || right == nil {
+		return true
+	}
+	if j.preserved[plan.Right] {
+		s.problems.Errorf(j.span, "in PARTITION WITH, a right or full join without a WINDOW clause is not supported")
+		return false
+	}
+	in := s.scopeOf(r, "")
+	for i := range left {
+		differ := s.operator("is distinct from", j.span, in.column(left[i]), in.column(len(j.sides[plan.Left].columns)+right[i]))
+		if differ == nil {
+			return false
+		}
+		j.conditions = append(j.conditions, s.operator("not", j.span, differ))
+	}
+	return true
+}
+
 // groupByPartition keeps the groups of different partitions apart.
 func (g *grouping) groupByPartition() {
 	for _, column := range g.input.partitionColumns() {

@@ -158,7 +158,7 @@ func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 		}
 		w.Offset = -size // so that windows end, rather than start, on multiples of the step
 	case name != "tumbling":
-		r.window = &ownWindow{length: size, first: len(r.columns), clause: true}
+		r.window, r.isJoin = &ownWindow{length: size, first: len(r.columns), clause: true}, false
 		r.columns = append(r.columns, column{Field: vec.Field{Type: vec.BigInt.Type()}, hidden: true})
 		return r
 	}

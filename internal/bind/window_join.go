@@ -27,23 +27,38 @@ func withoutWindow(side sql.Relation) (sql.Relation, *sql.Windowed) {
 	return side, nil
 }
 
-// joinsWindows reports whether a join is one of streams over WINDOW clauses. In a partition, all of streams are.
+// joinsWindows reports whether a join is one of streams over WINDOW clauses.
 func (s *selection) joinsWindows(written *sql.Join) bool {
-	left, leftClause := withoutWindow(written.Left)
-	right, rightClause := withoutWindow(written.Right)
+	left, _ := withoutWindow(written.Left)
+	right, _ := withoutWindow(written.Right)
 	_, expands := withoutAliases(right).(*sql.Unnest)
-	return (leftClause != nil || rightClause != nil || hasWindowClause(left) || s.partition() != nil) &&
-		!expands && !s.namesTable(left) && !s.namesTable(right)
+	return firstWindowClause(written) != nil && !expands && !s.namesTable(left) && !s.namesTable(right)
 }
 
-func hasWindowClause(r sql.Relation) bool {
+// windowedLookup returns a stream's join with a table with the stream's window moved after it, or nil. That changes
+// nothing if a row's time alone says how long it is held, and then aggregates can see the window.
+func (s *selection) windowedLookup(written *sql.Join) *sql.Windowed {
+	lookup := *written
+	stream, table := &lookup.Left, written.Right
+	if s.namesTable(written.Left) {
+		stream, table = &lookup.Right, written.Left
+	}
+	var clause *sql.Windowed
+	if *stream, clause = withoutWindow(*stream); clause == nil || clause.Where != nil || !s.namesTable(table) ||
+		!slices.Contains([]string{"time", "sliding", "tumbling", "cron"}, strings.ToLower(clause.Kind.Name)) {
+		return nil
+	}
+	return &sql.Windowed{Input: &lookup, Kind: clause.Kind, Args: clause.Args}
+}
+
+func firstWindowClause(r sql.Relation) *sql.Windowed {
 	switch r := withoutAliases(r).(type) {
 	case *sql.Join:
-		return hasWindowClause(r.Left) || hasWindowClause(r.Right)
+		return cmp.Or(firstWindowClause(r.Left), firstWindowClause(r.Right))
 	case *sql.Windowed:
-		return true
+		return r
 	}
-	return false
+	return nil
 }
 
 func (s *selection) namesTable(r sql.Relation) bool {
@@ -58,9 +73,12 @@ func (s *selection) namesTable(r sql.Relation) bool {
 }
 
 // windowSide binds one side of a join, with its own window or else the other's.
-func (s *selection) windowSide(written sql.Relation, other *sql.Windowed) (*relation, plan.Keeping) {
+func (s *selection) windowSide(written sql.Relation, of *sql.Join) (*relation, plan.Keeping) {
 	input, clause := withoutWindow(written)
-	if clause == nil {
+	if clause == nil && firstWindowClause(input) != nil {
+		return s.joinedSide(s.buildJoins(s.relation(input), nil), of)
+	}
+	if other := firstWindowClause(of); clause == nil {
 		clause = &sql.Windowed{Kind: other.Kind, Args: other.Args}
 	}
 	name := strings.ToLower(clause.Kind.Name)
@@ -76,19 +94,27 @@ func (s *selection) windowSide(written sql.Relation, other *sql.Windowed) (*rela
 	return r, window
 }
 
-func (s *selection) windowJoin(written *sql.Join) *relation {
-	first, leftClause := withoutWindow(written.Left)
-	_, rightClause := withoutWindow(written.Right)
-	clause := cmp.Or(leftClause, rightClause)
-	switch {
-	case hasWindowClause(first):
-		s.problems.Errorf(written.Span, "a join of more than two streams over WINDOW clauses is not supported").
+// joinedSide makes a join of windows the side of a further one, which holds each pair while both its rows are held.
+func (s *selection) joinedSide(r *relation, of *sql.Join) (*relation, plan.Keeping) {
+	if r == nil {
+		return nil, plan.Keeping{}
+	}
+	own := r.window
+	if own == nil || own.join == nil || own.passes || own.join.Time != plan.NoColumn {
+		s.problems.Errorf(of.Span, "joining a further stream is not supported after a table, a sort or lossyFrequent window, or event time").
 			Hintf("insert the first join into a stream, and join that")
-		return nil
-	case clause == nil:
-		s.problems.Errorf(written.Span, "in PARTITION WITH, a join of streams without a WINDOW clause is not supported")
-		return nil
-	case written.AsOf || written.Natural || written.Using != nil:
+		return nil, plan.Keeping{}
+	}
+	r.node, r.window, r.updating = own.rows(r, false), nil, true
+	if own.join.Residual != nil && !s.canRetract(r, own.join.Residual, of.Span) {
+		return nil, plan.Keeping{}
+	}
+	pair := own.first + len(plan.SlidingFields)
+	return r, plan.Keeping{Kind: plan.KeepJoined, Partition: r.partitionColumns(), Key: []int{pair, pair + 1}, External: plan.NoColumn}
+}
+
+func (s *selection) windowJoin(written *sql.Join) *relation {
+	if written.AsOf || written.Natural || written.Using != nil {
 		s.problems.Errorf(written.Span, "a join over WINDOW clauses takes ON, and not ASOF, NATURAL or USING")
 		return nil
 	}
@@ -96,7 +122,7 @@ func (s *selection) windowJoin(written *sql.Join) *relation {
 	node.Preserved = [2]bool{written.Kind == sql.Left || written.Kind == sql.Full, written.Kind == sql.Right || written.Kind == sql.Full}
 	j := &joining{span: written.Span}
 	for side, input := range []sql.Relation{written.Left, written.Right} {
-		if j.sides[side], node.Windows[side] = s.windowSide(input, clause); j.sides[side] == nil {
+		if j.sides[side], node.Windows[side] = s.windowSide(input, written); j.sides[side] == nil {
 			return nil
 		}
 		node.Widths[side] = len(j.sides[side].columns)
@@ -124,7 +150,7 @@ func (s *selection) windowJoin(written *sql.Join) *relation {
 		}
 		return wider
 	}, node.Windows[:]...)
-	r.window.join = node
+	r.window.join, r.columns = node, append(r.columns, relationOf("", plan.PairFields).hide()...)
 	for i := range r.columns {
 		r.columns[i].partition = 0
 	}
@@ -196,7 +222,7 @@ func (g *grouping) canAggregateJoin() bool {
 	if own == nil || own.join == nil {
 		return true
 	}
-	if own.join.Windows[plan.Left].Kind.IsBatch() {
+	if first := firstWindowClause(g.query.From); keptKinds()[strings.ToLower(first.Kind.Name)].kind.IsBatch() {
 		g.problems.Errorf(g.query.Span, "an aggregate over a join whose first window is a batch is not supported").
 			Hintf("insert the join into a stream, and aggregate that")
 		return false

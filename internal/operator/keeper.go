@@ -159,6 +159,9 @@ func (k *keeper) take(b *Batch, row int32, now int64) (id state.ID, f fate) {
 		if k.enlist(w, id); w.size > k.Size {
 			k.evictOldest(w)
 		}
+	case b.change(row) == vec.Delete:
+		k.forget(k.counterOf.IDs[row])
+		f = fateRefused
 	case k.counters != nil:
 		f = k.count(w, k.counterOf.IDs[row], id)
 	case k.External != plan.NoColumn:

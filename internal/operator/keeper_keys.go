@@ -78,7 +78,7 @@ func (k *keeper) replace(c *keyCounter, id state.ID) {
 	c.row = id
 }
 
-// sweep forgets some of a window's keys, and evicts their rows.
+// sweep forgets some of a window's keys.
 func (k *keeper) sweep(w *keptWindow, forgets func(*keyCounter) bool) {
 	for link := &w.head; *link != state.None; {
 		c := k.counter(*link)
@@ -86,8 +86,15 @@ func (k *keeper) sweep(w *keptWindow, forgets func(*keyCounter) bool) {
 			link = &c.next
 			continue
 		}
-		k.replace(c, state.None)
-		k.idle, *link, c.count = append(k.idle, *link), c.next, 0
+		k.forget(*link)
+		*link = c.next
 		w.size--
 	}
+}
+
+// forget stops counting a key, and evicts its row.
+func (k *keeper) forget(key state.ID) {
+	c := k.counter(key)
+	k.replace(c, state.None)
+	k.idle, c.count = append(k.idle, key), 0
 }

@@ -220,10 +220,12 @@ func (j *windowJoin) flush() {
 func (j *windowJoin) load() {
 	for side, k := range j.sides {
 		cols := j.out.Cols[k.first : k.first+k.width]
+		arrivals := j.out.Cols[len(j.out.Cols)-len(plan.PairFields)+side].Ints
 		j.ids, j.at = j.ids[:0], j.at[:0]
+		clear(arrivals)
 		for i, pair := range j.candidates {
 			if id := pair.rows[side]; id != state.None {
-				j.ids, j.at = append(j.ids, id), append(j.at, int32(i))
+				j.ids, j.at, arrivals[i] = append(j.ids, id), append(j.at, int32(i)), k.peek(id).arrival
 				continue
 			}
 			for _, v := range cols {

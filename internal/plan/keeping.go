@@ -22,6 +22,8 @@ const (
 	KeepFirstUnique   KeepKind = "firstUnique"
 	KeepFrequent      KeepKind = "frequent"
 	KeepLossyFrequent KeepKind = "lossyFrequent"
+	// KeepJoined holds each row of a [WindowJoin] until that deletes it. Its key is their [PairFields].
+	KeepJoined KeepKind = "joined"
 
 	KeepLengthBatch       KeepKind = "lengthBatch"
 	KeepTumbling          KeepKind = "tumbling"

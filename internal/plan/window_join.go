@@ -10,7 +10,7 @@ import (
 
 // WindowJoin pairs each row with those that the other side's window holds. Its input has the rows of both
 // sides: first the columns of the left, then those of the right, then those that they share. It yields the
-// first two, and [SlidingFields].
+// first two, [SlidingFields] and [PairFields].
 type WindowJoin struct {
 	Unary
 	Widths    [2]int
@@ -27,9 +27,12 @@ type WindowJoin struct {
 	Retracts bool
 }
 
+// PairFields tell the pairs of a join apart, by the arrival of each row or else 0.
+var PairFields = vec.Schema{{Name: "left", Type: vec.BigInt.Type()}, {Name: "right", Type: vec.BigInt.Type()}}
+
 // Schema implements [Node].
 func (j *WindowJoin) Schema() vec.Schema {
-	return slices.Concat(Nullable(j.Input.Schema()[:j.Widths[Left]+j.Widths[Right]]), SlidingFields)
+	return slices.Concat(Nullable(j.Input.Schema()[:j.Widths[Left]+j.Widths[Right]]), SlidingFields, PairFields)
 }
 
 // Updating implements [Node].
@@ -66,7 +69,7 @@ func (j *WindowJoin) prune(wanted []bool) (moved []int) {
 	for i, to := range moved {
 		j.Widths[vec.Bit(i >= left)] += vec.Bit(to != NoColumn)
 	}
-	for i := range SlidingFields {
+	for i := range wanted[both:] {
 		moved = append(moved, j.Widths[Left]+j.Widths[Right]+i)
 	}
 	return moved
