@@ -60,6 +60,9 @@ func (s *selection) join(written *sql.Join) *relation {
 	j := &joining{kind: plan.Pairs, sides: [2]*relation{left, right}, span: written.Span, matchesTime: written.AsOf}
 	j.preserved = [2]bool{written.Kind == sql.Left || written.Kind == sql.Full, written.Kind == sql.Right || written.Kind == sql.Full}
 	r := &relation{columns: slices.Concat(left.columns, right.columns), joining: j}
+	if !s.joinWithinPartitions(r) {
+		return nil
+	}
 	if versioned != nil {
 		if j.asOf = s.scopeOf(left, "FOR SYSTEM_TIME").asOf(versioned.Time); j.asOf == nil {
 			return nil
@@ -73,10 +76,7 @@ func (s *selection) join(written *sql.Join) *relation {
 		if condition == nil {
 			return nil
 		}
-		j.conditions = condition.Conjuncts()
-	}
-	if !s.joinWithinPartitions(r) {
-		return nil
+		j.conditions = append(j.conditions, condition.Conjuncts()...)
 	}
 	if written.Using != nil || written.Natural {
 		r = s.using(r, written)

@@ -249,10 +249,15 @@ func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
 		node.Input, node.Early = input, !waits && node.Partition == nil && node.Kind != plan.KeepLengthBatch
 		return node
 	}}
+	r.appendBatches(bounds)
+	return r
+}
+
+// appendBatches gives a relation the columns that a [plan.Release] appends.
+func (r *relation) appendBatches(bounds *plan.Windowing) {
 	for part, field := range bounds.Fields() {
 		r.columns = append(r.columns, column{Field: vec.Field{Type: field.Type}, hidden: true, bounds: bounds, part: part})
 	}
-	return r
 }
 
 // slide gives a relation a sliding window, whose node appends [plan.SlidingFields].

@@ -74,6 +74,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	items := in.items(q.Items)
 	g.addSubqueryKeys(items)
 	items = s.withRateKeys(in, items)
+	g.takeBatches()
 	o, qualify := s.ordering(in, items), s.qualification(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {

@@ -24,6 +24,8 @@ type ownWindow struct {
 	// build, if not nil, makes the node of a window that holds rows by a rule, or of the join of two.
 	build func(input plan.Node, waits bool) plan.Node
 	join  *plan.WindowJoin
+	// batches, if not nil, is the window that takes its place under an aggregate.
+	batches *ownWindow
 	// passes says that it may evict a row as that comes.
 	passes bool
 }

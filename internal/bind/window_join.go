@@ -114,8 +114,8 @@ func (s *selection) joinedSide(r *relation, of *sql.Join) (*relation, plan.Keepi
 }
 
 func (s *selection) windowJoin(written *sql.Join) *relation {
-	if written.AsOf || written.Natural || written.Using != nil {
-		s.problems.Errorf(written.Span, "a join over WINDOW clauses takes ON, and not ASOF, NATURAL or USING")
+	if written.AsOf || written.Natural || written.Using != nil || written.Kind == sql.Semi || written.Kind == sql.Anti {
+		s.problems.Errorf(written.Span, "a join over WINDOW clauses takes ON, and not ASOF, NATURAL, USING, SEMI or ANTI")
 		return nil
 	}
 	node := &plan.WindowJoin{Time: plan.NoColumn}
@@ -157,7 +157,35 @@ func (s *selection) windowJoin(written *sql.Join) *relation {
 	for i, key := range partition {
 		r.columns = append(r.columns, column{Field: vec.Field{Type: key.Type}, hidden: true, partition: i + 1})
 	}
+	if node.Windows[plan.Left].Kind.IsBatch() && !node.Preserved[plan.Right] {
+		r.offerBatches()
+	}
 	return r
+}
+
+// offerBatches gives a join a second window for aggregates to take: the rows joined since its left side last closed.
+func (r *relation) offerBatches() {
+	own, pairs, bounds := r.window, r.window.build, plan.Batches()
+	window := plan.Keeping{Kind: plan.KeepJoinedBatch, Partition: r.partitionColumns(), External: own.first + plan.SlidingArrival}
+	own.batches = &ownWindow{Windowing: bounds, first: len(r.columns), clause: true, build: func(input plan.Node, _ bool) plan.Node {
+		own.join.ShowsCloses = true
+		return &plan.Release{Unary: plan.Unary{Input: pairs(input, true)}, Keeping: window, Time: plan.NoColumn}
+	}}
+	own.build = func(input plan.Node, waits bool) plan.Node {
+		wider := plan.Widen(pairs(input, waits))
+		for _, field := range bounds.Fields() {
+			wider.Add(field.Name, expr.Null(field.Type))
+		}
+		return wider
+	}
+	r.appendBatches(bounds)
+}
+
+// takeBatches chooses the window that a join offers to aggregates, if the select list or GROUP BY asks for them.
+func (g *grouping) takeBatches() {
+	if own := g.input.window; own != nil && own.batches != nil && g.isNeeded(nil) {
+		g.input.window = own.batches
+	}
 }
 
 // planWindowJoin gives a join its input and its keys. It returns the partition of a joined row.
@@ -223,7 +251,7 @@ func (g *grouping) canAggregateJoin() bool {
 		return true
 	}
 	if first := firstWindowClause(g.query.From); keptKinds()[strings.ToLower(first.Kind.Name)].kind.IsBatch() {
-		g.problems.Errorf(g.query.Span, "an aggregate over a join whose first window is a batch is not supported").
+		g.problems.Errorf(g.query.Span, "an aggregate over a right, full or chained join whose first window is a batch is not supported").
 			Hintf("insert the join into a stream, and aggregate that")
 		return false
 	}

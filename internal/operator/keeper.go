@@ -164,6 +164,11 @@ func (k *keeper) take(b *Batch, row int32, now int64) (id state.ID, f fate) {
 		f = fateRefused
 	case k.counters != nil:
 		f = k.count(w, k.counterOf.IDs[row], id)
+	case k.Kind == plan.KeepJoinedBatch && b.Cols[k.External].Ints[row] == 0:
+		k.close(w)
+		f = fateRefused
+	case k.Kind == plan.KeepJoinedBatch:
+		k.enlist(w, id)
 	case k.External != plan.NoColumn:
 		if err := k.takeExternal(k.windowOf.IDs[row], r, b.Cols[k.External], row); err != nil {
 			k.fail(b, row, err)
@@ -201,6 +206,9 @@ func (k *keeper) closeIfFull(row int32) bool {
 
 // expire fires one timer that is due, and returns its time.
 func (k *keeper) expire(now int64) (at int64, due bool) {
+	if !k.Kind.IsTimed() && now != EndOfInput {
+		return 0, false
+	}
 	timer, due := k.timers.Pop(now)
 	if !due {
 		return 0, false

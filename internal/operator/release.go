@@ -30,9 +30,7 @@ func (r *release) inOrder(b *Batch) {
 	r.begin(b, b.Sel)
 	for _, row := range b.Sel {
 		now, seq := r.timeOf(b, row), b.Seq[row]
-		if r.Kind.IsTimed() {
-			r.advance(now, seq)
-		}
+		r.advance(now, seq)
 		id, f := r.take(b, row, now)
 		if r.closed || r.closeIfFull(row) {
 			r.emitBatch(seq)

@@ -46,6 +46,7 @@ type windowPair struct {
 	rows   [2]state.ID
 	side   int // of the row that came or left
 	change vec.Change
+	closes bool // it only shows that a batch has closed
 }
 
 func newWindowJoin(node *plan.WindowJoin, site Site) *windowJoin {
@@ -78,7 +79,7 @@ func (j *windowJoin) inOrder(b *Batch) {
 		j.advance(now, seq)
 		k, key := j.sides[side], j.keyOf.IDs[row]
 		id, f := k.take(b, row, now)
-		if j.withdraw(side, seq, k.left...); f == fateRefused {
+		if j.evict(side, seq); f == fateRefused {
 			j.noteIdle(key)
 			continue
 		}
@@ -86,10 +87,10 @@ func (j *windowJoin) inOrder(b *Batch) {
 		if j.meet(side, id, vec.Insert, seq); f == fatePassing {
 			j.withdraw(side, seq, id)
 		} else if k.closeIfFull(row) {
-			j.withdraw(side, seq, k.left...)
+			j.evict(side, seq)
 		}
 	}
-	if passed := j.passed(b.Marks); len(passed.Seq) > 0 && passed.Latest() != EndOfInput {
+	if passed := j.passed(b.Marks); len(passed.Seq) > 0 && (passed.Latest() != EndOfInput || j.node.ShowsCloses) {
 		j.advance(passed.Latest(), passed.Seq[0])
 	}
 	j.end()
@@ -131,13 +132,19 @@ func (j *windowJoin) noteIdle(key state.ID) {
 
 func (j *windowJoin) advance(now, seq int64) {
 	for side, k := range j.sides {
-		for k.Kind.IsTimed() {
-			if _, due := k.expire(now); !due {
-				break
-			}
-			j.withdraw(side, seq, k.left...)
+		for at, due := k.expire(now); due; at, due = k.expire(now) {
+			j.evict(side, j.seqOf(at, seq))
 		}
 	}
+}
+
+// evict withdraws the rows that have just left a window.
+func (j *windowJoin) evict(side int, seq int64) {
+	k := j.sides[side]
+	if k.closed && side == plan.Left && j.node.ShowsCloses {
+		j.queue(windowPair{rows: [2]state.ID{k.left[0]}, closes: true}, seq)
+	}
+	j.withdraw(side, seq, k.left...)
 }
 
 func (j *windowJoin) link(side int, id, key state.ID) {
@@ -260,6 +267,8 @@ func (j *windowJoin) choose(passed []int32) {
 	for i, pair := range j.candidates {
 		row, stands := j.sides[pair.side].row(pair.rows[pair.side]), len(passed) > 0 && int(passed[0]) == i
 		switch {
+		case pair.closes:
+			appended[plan.SlidingArrival].Ints[i], j.chosen = 0, append(j.chosen, int32(i))
 		case stands:
 			passed, j.matched = passed[1:], j.node.Preserved[pair.side]
 		case pair.rows[1-pair.side] == state.None:

@@ -30,11 +30,13 @@ const (
 	KeepTimeBatch         KeepKind = "timeBatch"
 	KeepExternalTimeBatch KeepKind = "externalTimeBatch"
 	KeepCron              KeepKind = "cron"
+	// KeepJoinedBatch holds the rows of a [WindowJoin] until that shows a close, by a 0 in the External column.
+	KeepJoinedBatch KeepKind = "joinedBatch"
 )
 
 // IsBatch reports whether the rows of a window all leave at once.
 func (k KeepKind) IsBatch() bool {
-	return k == KeepLengthBatch || k == KeepExternalTimeBatch || k.IsTimed() && k != KeepTime
+	return k == KeepLengthBatch || k == KeepJoinedBatch || k == KeepExternalTimeBatch || k.IsTimed() && k != KeepTime
 }
 
 // IsTimed reports whether the clock or the watermark makes rows leave.
@@ -73,7 +75,7 @@ func (k *Keeping) describe(input Node) string {
 		args = append(args, k.Schedule)
 	case k.Kind == KeepLossyFrequent:
 		args = append(args, fmt.Sprintf("share %v", float64(k.Share)/WholeShare))
-	case k.External != NoColumn:
+	case k.External != NoColumn && k.Size > 0:
 		args = append(args, input.Schema()[k.External].Name, length(k.Size))
 	case k.Kind.IsTimed():
 		args = append(args, length(k.Size))

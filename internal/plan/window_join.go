@@ -25,6 +25,8 @@ type WindowJoin struct {
 	Residual *expr.Expr // or nil
 	// Retracts deletes a pair when either of its rows leaves its window.
 	Retracts bool
+	// ShowsCloses follows each batch of the left side with a padded row of it, whose [SlidingArrival] is 0.
+	ShowsCloses bool
 }
 
 // PairFields tell the pairs of a join apart, by the arrival of each row or else 0.
@@ -79,7 +81,7 @@ func (j *WindowJoin) meaning(inputs []meaning) meaning {
 	in := inputs[0]
 	parts := []any{
 		"window join", j.Windows[Left].digest(in), j.Windows[Right].digest(in), j.Widths, j.Preserved, in.column(j.Time),
-		pick(in.columns, j.Keys), j.Retracts, in.columns,
+		pick(in.columns, j.Keys), j.Retracts, j.ShowsCloses, in.columns,
 	}
 	if j.Residual != nil {
 		parts = append(parts, in.of(j.Residual))
