@@ -31,6 +31,8 @@ func New(node plan.Node, site Site) Operator {
 		return newAssign(node, site)
 	case *plan.Unnest:
 		return newUnnest(node, site)
+	case *plan.Rules:
+		return newRules(node, site)
 	case *plan.Repeat:
 		return newRepeat(node, site)
 	case *plan.Upsert:

@@ -30,6 +30,7 @@ func Optimize(app *App) {
 			}
 		}
 	}
+	indexRules(app)
 	orderLookups(app)
 	planSources(app)
 }
