@@ -123,7 +123,7 @@ func outline(app *plan.App) checkpoint.Outline {
 		if q := queries[node]; q != nil {
 			span = q.Span
 		}
-		o.Operators[name] = checkpoint.Operator{Target: target.Name, At: lineOf(span), Does: app.Config.Redact(plan.Describe(node))}
+		o.Operators[name] = checkpoint.Operator{Target: target.Name, At: lineOf(span), Does: app.Config.Redact(node.String())}
 	}
 	for _, s := range app.Streams {
 		if s.Source == nil && !s.IsSink() {

@@ -94,9 +94,6 @@ func explainNode(out *strings.Builder, n Node, depth int) {
 	}
 }
 
-// Describe says in one line what a node does.
-func Describe(n Node) string { return n.String() }
-
 func describeKeys(input Node, keys []int) string {
 	if len(keys) == 0 {
 		return ""

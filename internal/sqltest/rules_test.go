@@ -27,20 +27,20 @@ func TestIndexedRulesMatchSeparateOnes(t *testing.T) {
 	const head = "CREATE STREAM S (n INT, i BIGINT, f DOUBLE, d DECIMAL(30,2), s STRING) FILE('in.csv');\n"
 	indexed := 0
 	rapid.Check(t, func(r *rapid.T) {
-		rows := "n,i,f,d,s\n"
+		rows := []string{"n,i,f,d,s"}
 		for n := range rapid.IntRange(1, 30).Draw(r, "rows") {
 			fields := []string{fmt.Sprint(n)}
 			for _, c := range ruleColumns {
 				fields = append(fields, rapid.SampledFrom(append([]string{""}, c.values...)).Draw(r, c.name))
 			}
-			rows += strings.Join(fields, ",") + "\n"
+			rows = append(rows, strings.Join(fields, ","))
 		}
 		var rules []string
 		for n := range rapid.IntRange(4, 20).Draw(r, "rules") {
 			conditions := rapid.SliceOfN(rapid.Custom(drawComparison), 1, 3).Draw(r, "conditions")
 			rules = append(rules, fmt.Sprintf("INSERT INTO Out SELECT 'r%d' AS rule, n, nullif(%d, 2) AS weight FROM S WHERE %s;\n", n, n, strings.Join(conditions, " AND ")))
 		}
-		files := map[string]string{"in.csv": rows}
+		files := map[string]string{"in.csv": strings.Join(rows, "\n")}
 		together := Case{head + strings.Join(rules, ""), files}
 		apart := Case{head + strings.Join(rules, "INSERT INTO Other SELECT n FROM S;\n") + "INSERT INTO Out SELECT '', n, 0 FROM Other WHERE n < 0;", files}
 
