@@ -1,7 +1,7 @@
 // Command bench measures EventFlux beside DuckDB on data that it generates, and checks every answer.
 // It prints Markdown, and fails on a wrong answer or, at full scale, a missed target. It runs on Linux.
 //
-//	go run ./bench [flags] [queries] [footprint] [formats] [scaling] [recovery]
+//	go run ./bench [flags] [queries] [footprint] [formats] [scaling] [patterns] [recovery]
 package main
 
 import (
@@ -30,6 +30,7 @@ var suites = []suite{
 	{"footprint", []func(*bench) error{stateless, startup, loneEvent}},
 	{"formats", []func(*bench) error{formats, largeApp}},
 	{"scaling", []func(*bench) error{growth, slides}},
+	{"patterns", []func(*bench) error{forms, lengths, rules}},
 	{"recovery", []func(*bench) error{checkpoints, spill, webhook}},
 }
 
@@ -81,8 +82,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	for _, name := range flags.Args() {
 		if !slices.ContainsFunc(suites, func(s suite) bool { return s.name == name }) {
-			return fmt.Errorf("no suite %q: choose from queries, footprint, formats, scaling and recovery, after any flags",
-				name)
+			return fmt.Errorf("no suite %q: choose from queries, footprint, formats, scaling, patterns and recovery, "+
+				"after any flags", name)
 		}
 	}
 	b.report = report{out: out, judged: b.scale == 1}
