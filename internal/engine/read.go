@@ -18,8 +18,19 @@ const (
 	overlapBytes = 16 << 20
 )
 
-// readAhead is how many chunks may wait for the stepper: enough that no worker runs out of work.
-func (e *Engine) readAhead() int { return 2*e.Workers + 1 }
+// readAhead is how many chunks may wait for the stepper: enough that no worker runs out of work, and that one which
+// is woken has several to read.
+func (e *Engine) readAhead() int { return 2*e.Workers + 8*min(e.Workers-1, 1) + 1 }
+
+// shareAhead is readAhead for one of the bounded partitions.
+func (e *Engine) shareAhead() int { return max(1, e.readAhead()/len(e.wanted)) }
+
+// runsLow reports whether a partition has so few chunks left that it is worth waking a worker to read more. Waking
+// costs a good part of what decoding a chunk does. The caller holds mu.
+func (e *Engine) runsLow() bool {
+	p := e.nextToRead()
+	return p != nil && len(p.queue) <= e.shareAhead()/4
+}
 
 // want has workers read a bounded partition from now on. The caller holds mu.
 func (e *Engine) want(p *partition) {
@@ -36,7 +47,7 @@ func (e *Engine) nextToRead() (next *partition) {
 		case p.busy, stopping && !p.midRecord: // no checkpoint can fall within a record
 		case p.starved && len(p.queue) == 0:
 			return p
-		case len(p.queue) >= max(1, e.readAhead()/len(e.wanted)):
+		case len(p.queue) >= e.shareAhead():
 		case !p.source.Timed && e.queued >= e.readAhead():
 		case next == nil || len(p.queue) < len(next.queue):
 			next = p

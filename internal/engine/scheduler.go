@@ -81,7 +81,7 @@ func (e *Engine) awaitRead() (spun bool) {
 // unlocked does the work that the caller, who holds mu, has just taken. It wakes another worker only if
 // there is more, so a lone event goes all the way on one.
 func (e *Engine) unlocked(work func()) {
-	if e.idle > 0 && (len(e.writable)+len(e.unencoded)+len(e.undecoded) > 0 || e.canStep() || e.nextToRead() != nil) {
+	if e.idle > 0 && (len(e.writable)+len(e.unencoded)+len(e.undecoded) > 0 || e.canStep() || e.runsLow()) {
 		e.workReady.Signal()
 	}
 	e.mu.Unlock()

@@ -62,17 +62,20 @@ func indexRules(app *App) {
 
 // asFilter returns nil for a query that could fail, since a failed row is replayed into its own query alone.
 func asFilter(q *Query) *filterQuery {
-	project, ok := q.Root.(*Project)
-	if !ok {
-		return nil
+	n, items, all := q.Root, Columns(q.Root.Schema()), []*expr.Expr(nil)
+	for project, ok := n.(*Project); ok; project, ok = n.(*Project) {
+		for i, item := range items {
+			items[i] = substituteAndFold(item, project.Exprs)
+		}
+		n, all = project.Input, append(all, project.Exprs...)
 	}
-	scan, ok := project.Input.(*Scan)
-	if !ok || scan.Updating() || slices.ContainsFunc(slices.Concat(project.Exprs, scan.Filters), func(e *expr.Expr) bool {
+	scan, ok := n.(*Scan)
+	if !ok || scan.Updating() || slices.ContainsFunc(append(all, scan.Filters...), func(e *expr.Expr) bool {
 		return e.Fallible() || !e.Repeatable()
 	}) {
 		return nil
 	}
-	f := &filterQuery{Query: q, stream: scan.Stream, items: renumber(scan.Columns, project.Exprs...), filters: renumber(scan.Columns, scan.Filters...)}
+	f := &filterQuery{Query: q, stream: scan.Stream, items: renumber(scan.Columns, items...), filters: renumber(scan.Columns, scan.Filters...)}
 	for _, condition := range f.filters {
 		f.note(condition)
 	}
@@ -80,6 +83,12 @@ func asFilter(q *Query) *filterQuery {
 		return nil
 	}
 	return f
+}
+
+// substituteAndFold leaves a constant one when it is cast to its target's type.
+func substituteAndFold(e *expr.Expr, columns []*expr.Expr) *expr.Expr {
+	e, _ = expr.Fold(e.Substitute(columns)) // one that fails stays as it is
+	return e
 }
 
 // note narrows the bounds of a condition's subject, if it compares one with a constant.

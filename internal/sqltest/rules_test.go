@@ -24,7 +24,8 @@ var ruleColumns = []struct {
 
 // The reference is the same rules with another query between each two, which leaves each a scan of its own.
 func TestIndexedRulesMatchSeparateOnes(t *testing.T) {
-	const head = "CREATE STREAM S (n INT, i BIGINT, f DOUBLE, d DECIMAL(30,2), s STRING) FILE('in.csv');\n"
+	const head = "CREATE STREAM S (n INT, i BIGINT, f DOUBLE, d DECIMAL(30,2), s STRING) FILE('in.csv');\n" +
+		"CREATE STREAM Out (rule STRING, n BIGINT, weight DOUBLE);\n"
 	indexed := 0
 	rapid.Check(t, func(r *rapid.T) {
 		rows := []string{"n,i,f,d,s"}
@@ -38,7 +39,7 @@ func TestIndexedRulesMatchSeparateOnes(t *testing.T) {
 		var rules []string
 		for n := range rapid.IntRange(4, 20).Draw(r, "rules") {
 			conditions := rapid.SliceOfN(rapid.Custom(drawComparison), 1, 3).Draw(r, "conditions")
-			rules = append(rules, fmt.Sprintf("INSERT INTO Out SELECT 'r%d' AS rule, n, nullif(%d, 2) AS weight FROM S WHERE %s;\n", n, n, strings.Join(conditions, " AND ")))
+			rules = append(rules, fmt.Sprintf("INSERT INTO Out SELECT 'r%d', n, nullif(%d, 2) FROM S WHERE %s;\n", n, n, strings.Join(conditions, " AND ")))
 		}
 		files := map[string]string{"in.csv": strings.Join(rows, "\n")}
 		together := Case{head + strings.Join(rules, ""), files}
