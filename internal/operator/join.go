@@ -240,7 +240,7 @@ func (s *joinSide) arrive(row *joinRow, seq int64) {
 			s.pairs.discard(s.index, row.id)
 		}
 	}
-	at := step{side: int8(s.index), weight: row.weight, row: id, seq: seq, horizon: row.horizon}
+	at := &step{side: int8(s.index), weight: row.weight, row: id, seq: seq, horizon: row.horizon}
 	if !other.Passing && row.expires != unmatchable {
 		s.probe(row, at)
 	}

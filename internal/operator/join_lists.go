@@ -104,7 +104,7 @@ func (s *joinSide) expire(upTo, seq int64) {
 			for id != state.None {
 				older := state.ID(s.unlist(id)[rowOlder])
 				if s.padsAtExpiry() {
-					s.pairs.add(step{kind: expiredRow, side: int8(s.index), weight: 1, row: id, seq: seq, horizon: NoTime})
+					s.pairs.add(&step{kind: expiredRow, side: int8(s.index), weight: 1, row: id, seq: seq, horizon: NoTime})
 				} else {
 					s.pairs.discard(s.index, id)
 				}

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"math"
-	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
@@ -42,65 +41,6 @@ const (
 	expiredRow                 // a kept row goes
 )
 
-// pairBatch is a batch of pairs of stored rows.
-type pairBatch struct {
-	*output
-	ids   [2][]state.ID
-	at    [2][]int32       // the rows of those, where a side is not padded
-	cols  [2][]*vec.Vector // by stored column, and nil if it is not wanted
-	count int
-}
-
-// newPairBatch returns a batch whose columns are the given ones of a pair. Equal ones share a vector.
-func newPairBatch(node *plan.Join, columns []int) *pairBatch {
-	both, split := node.Both(), len(node.Sides[plan.Left].Columns)
-	p, all := &pairBatch{output: newOutput(nil)}, make([]*vec.Vector, len(both))
-	for _, column := range columns {
-		if all[column] == nil {
-			all[column] = vec.New(both[column].Type, 0)
-		}
-		p.Cols, p.Origin.Schema = append(p.Cols, all[column]), append(p.Origin.Schema, both[column])
-	}
-	p.Origin.Cols, p.cols = p.Cols, [2][]*vec.Vector{all[:split], all[split:]}
-	return p
-}
-
-func (p *pairBatch) add(at *step, own, other state.ID, weight int8) {
-	if p.count == 0 {
-		p.Seq, p.Horizon, p.Changes = p.Seq[:0], p.Horizon[:0], p.Changes[:0]
-	}
-	if side := at.side & 1; own != state.None {
-		p.ids[side], p.at[side] = append(p.ids[side], own), append(p.at[side], int32(p.count))
-	}
-	if side := ^at.side & 1; other != state.None {
-		p.ids[side], p.at[side] = append(p.ids[side], other), append(p.at[side], int32(p.count))
-	}
-	p.Seq, p.Horizon, p.Changes = append(p.Seq, at.seq), append(p.Horizon, at.horizon), append(p.Changes, vec.Change(weight))
-	p.count++
-}
-
-func (p *pairBatch) load(sides [2]*joinSide) {
-	p.reset(p.count)
-	for side, s := range sides {
-		for _, v := range p.cols[side] {
-			if v != nil && len(p.at[side]) < p.count {
-				nulls := v.NullMask()
-				for row := range nulls {
-					nulls[row] = true
-				}
-				for _, row := range p.at[side] {
-					nulls[row] = false
-				}
-			}
-		}
-		if slices.ContainsFunc(p.cols[side], func(v *vec.Vector) bool { return v != nil }) {
-			s.rows.Load(p.ids[side], p.cols[side], p.at[side], &p.arena)
-		}
-		p.ids[side], p.at[side] = p.ids[side][:0], p.at[side][:0]
-	}
-	p.count = 0
-}
-
 func newPairing(j *join) *pairing {
 	p := &pairing{join: j, out: newPairBatch(j.node, j.node.Output), hasChanges: j.node.Updating()}
 	if j.node.Residual == nil {
@@ -119,8 +59,12 @@ func newPairing(j *join) *pairing {
 }
 
 // add lists a step. The caller holds no record, since this may take the steps.
-func (p *pairing) add(s step) {
-	if p.steps = append(p.steps, s); len(p.steps) >= p.BatchRows {
+func (p *pairing) add(s *step) {
+	p.steps = append(p.steps, step{})
+	// Field by field, since a wider load of what was just written would stall the processor.
+	last := &p.steps[len(p.steps)-1]
+	last.kind, last.side, last.weight, last.row, last.other, last.seq, last.horizon = s.kind, s.side, s.weight, s.row, s.other, s.seq, s.horizon
+	if len(p.steps) >= p.BatchRows {
 		p.take()
 	}
 }

@@ -16,7 +16,7 @@ func settlesRows(node *plan.Join) bool {
 }
 
 // probe has a row meet those on the other side's list that it may need.
-func (s *joinSide) probe(row *joinRow, at step) {
+func (s *joinSide) probe(row *joinRow, at *step) {
 	other := s.sides[1-s.index]
 	other.cursor = state.ID(s.byKey.Get(row.key)[other.index] >> 32)
 	for count, pause := 1, firstProbe; other.cursor != state.None; count++ {
