@@ -43,6 +43,10 @@ type joinSide struct {
 	*join
 	index int
 	rows  *state.Rows
+	// Rows that stay for good leave out what their key holds. inKeys has that key, or -1, for each stored column, and
+	// inRows has the rest, as columns of the input.
+	inKeys, inRows []int
+	loading        []*vec.Vector
 	// unlists is false if a row stays for good, and so needs no link to the previous one.
 	unlists bool
 	// stamps is true if its rows match only later ones, which can then skip the newest part of a list.
@@ -103,7 +107,17 @@ func newJoin(node *plan.Join, site Site) *join {
 		} else if node.Version != plan.AllRows || s.counts() {
 			spare = rowPrevious + 1
 		}
-		s.rows, s.unlists, s.nextDue = state.NewRows(in, s.Stored(), spare), spare > rowPrevious, s.timers.Next()
+		s.unlists, s.nextDue = spare > rowPrevious, s.timers.Next()
+		s.inKeys = slices.Repeat([]int{-1}, len(s.Columns))
+		if !s.unlists && !s.Passing {
+			s.inKeys = s.InKeys()
+		}
+		for i, column := range s.Columns {
+			if s.inKeys[i] < 0 {
+				s.inRows = append(s.inRows, column)
+			}
+		}
+		s.rows = state.NewRows(in, plan.KeyFields(s.Side.Input, s.inRows), spare)
 		if retracts {
 			s.twinKey = vec.New(vec.BigInt.Type(), 0)
 			s.twins = state.NewMap(in.In("twins"), append(s.Stored(), vec.Field{Type: s.twinKey.Type, NotNull: true}), 2)
@@ -175,7 +189,7 @@ func (s *joinSide) store(b *Batch, sel []int32) {
 		}
 	}
 
-	s.cols = columnsAt(s.cols[:0], b, s.Columns)
+	s.cols = columnsAt(s.cols[:0], b, s.inRows)
 	s.rows.Add(s.cols, sel, s.ids, s.keys.records)
 	for i, row := range sel {
 		arrivals[i].id, s.keys.records[row][rowNext] = s.ids[row], uint64(arrivals[i].key)<<32

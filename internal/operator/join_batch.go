@@ -53,7 +53,26 @@ func (p *pairBatch) load(sides [2]*joinSide) {
 		if slices.Contains(ids, state.None) {
 			ids, at = p.pad(ids, p.cols[side])
 		}
-		s.rows.Load(ids, p.cols[side], at, &p.arena)
+		s.load(ids, p.cols[side], at, &p.arena)
+	}
+}
+
+// load sets row at[i] of the stored columns that are not nil to the row ids[i].
+func (s *joinSide) load(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena) {
+	s.loading = s.loading[:0]
+	for i, v := range cols {
+		if s.inKeys[i] < 0 {
+			s.loading = append(s.loading, v)
+		}
+	}
+	s.rows.Load(ids, s.loading, at, arena)
+	for i, v := range cols {
+		if v != nil && s.inKeys[i] >= 0 {
+			s.loading = vec.Resize(s.loading, len(s.Keys))
+			clear(s.loading)
+			s.loading[s.inKeys[i]] = v
+			s.byKey.LoadKeys(s.keysOf(ids), s.loading, at, arena)
+		}
 	}
 }
 

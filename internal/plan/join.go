@@ -82,6 +82,16 @@ func (s *Side) PadsEarly() bool { return s.Preserved && !s.Passing && s.Expires 
 // Stored returns the fields of the columns that the join stores.
 func (s *Side) Stored() vec.Schema { return KeyFields(s.Input, s.Columns) }
 
+// InKeys returns, for each stored column, the key that holds the very same value, or -1. A key does not tell 0.0 from -0.0.
+func (s *Side) InKeys() (keys []int) {
+	for i, f := range s.Stored() {
+		if keys = append(keys, slices.Index(s.Keys, s.Columns[i])); f.Type.Kind.Storage() == vec.Floats {
+			keys[i] = -1
+		}
+	}
+	return keys
+}
+
 // Inputs implements [Node].
 func (j *Join) Inputs() []*Node { return []*Node{&j.Sides[Left].Input, &j.Sides[Right].Input} }
 
@@ -183,7 +193,7 @@ func (j *Join) meaning(in []meaning) meaning {
 	for side, s := range j.Sides {
 		m := in[side]
 		both.columns = append(both.columns, pick(m.columns, s.Columns)...)
-		parts = append(parts, pick(m.columns, s.Keys), len(s.Columns), s.Preserved, s.Passing, m.column(s.Time), m.column(s.Expires), s.Grace)
+		parts = append(parts, pick(m.columns, s.Keys), s.InKeys(), s.Preserved, s.Passing, m.column(s.Time), m.column(s.Expires), s.Grace)
 	}
 	if j.Residual != nil {
 		parts = append(parts, both.of(j.Residual))

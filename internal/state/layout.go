@@ -93,6 +93,8 @@ func encodeStrings(out []uint64, stride int, v *vec.Vector, sel []int32, hashed 
 	for i, row := range sel {
 		words := out[i*stride:][:stringWords]
 		switch s := v.Strings[row]; {
+		case len(s) <= longestShort && canOverread(s):
+			words[0], words[1] = packShortWide(s)
 		case len(s) <= longestShort:
 			words[0], words[1] = packShort(s)
 		case hashed:

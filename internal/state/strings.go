@@ -78,6 +78,31 @@ func packShort(s string) (first, second uint64) {
 	return first, second | uint64(n)<<56
 }
 
+// canOverread reports whether the sixteen bytes from a string's start are in the same page of memory as its first.
+func canOverread(s string) bool {
+	const smallestPage = 4096
+	return s != "" && uintptr(unsafe.Pointer(unsafe.StringData(s)))%smallestPage <= smallestPage-16
+}
+
+// packShortWide is packShort without a branch on the length, which is hard to predict. It reads past the string's
+// end, and masks that off.
+//
+//go:norace
+//go:nocheckptr
+func packShortWide(s string) (first, second uint64) {
+	words, mask := (*[2]uint64)(unsafe.Pointer(unsafe.StringData(s))), &shortMasks[len(s)%len(shortMasks)]
+	return words[0] & mask[0], words[1]&mask[1] | uint64(len(s))<<56
+}
+
+var shortMasks = func() (masks [longestShort + 1][2]uint64) {
+	for n := range masks {
+		for i := range n {
+			masks[n][i/8] |= 0xFF << (i % 8 * 8)
+		}
+	}
+	return masks
+}()
+
 // store writes s to words that hold no long string.
 func (h *stringHeap) store(words []uint64, s string) {
 	if len(s) <= longestShort {
