@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/state"
@@ -15,20 +16,20 @@ type arrival struct {
 }
 
 // arrivals is a list that sorts in linear time, which for thousands of groups is several times as fast as
-// comparing them.
+// comparing them. The sort is stable.
 type arrivals struct{ list, spare []arrival }
 
 func (a *arrivals) sort() {
 	const digit, fewest = 10, 100 // bits in each pass; and arrivals that repay its counters
 	if len(a.list) < fewest {
-		slices.SortFunc(a.list, func(x, y arrival) int { return cmp.Compare(x.ordinal, y.ordinal) })
+		slices.SortStableFunc(a.list, func(x, y arrival) int { return cmp.Compare(x.ordinal, y.ordinal) })
 		return
 	}
-	least, most := a.list[0].ordinal, a.list[0].ordinal
+	least, most, differing := a.list[0].ordinal, a.list[0].ordinal, uint64(0)
 	for _, x := range a.list {
-		least, most = min(least, x.ordinal), max(most, x.ordinal)
+		least, most, differing = min(least, x.ordinal), max(most, x.ordinal), differing|(x.ordinal^a.list[0].ordinal)
 	}
-	for shift := 0; (most-least)>>shift != 0; shift += digit {
+	for shift := bits.TrailingZeros64(differing); (most-least)>>shift != 0; shift += digit {
 		var places [1<<digit + 1]uint32
 		for _, x := range a.list {
 			places[(x.ordinal-least)>>shift%(1<<digit)+1]++
@@ -43,5 +44,20 @@ func (a *arrivals) sort() {
 			*place++
 		}
 		a.list, a.spare = sorted, a.list
+	}
+}
+
+// sortRows puts rows in the order of their times.
+func (a *arrivals) sortRows(rows []int32, times []int64) {
+	if slices.IsSortedFunc(rows, func(x, y int32) int { return cmp.Compare(times[x], times[y]) }) {
+		return
+	}
+	a.list = vec.Resize(a.list, len(rows))
+	for i, row := range rows {
+		a.list[i] = arrival{uint64(times[row] ^ NoTime), state.ID(row)}
+	}
+	a.sort()
+	for i, x := range a.list {
+		rows[i] = int32(x.id)
 	}
 }

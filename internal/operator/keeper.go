@@ -40,7 +40,9 @@ type keeper struct {
 	order                      plan.Order // over the stored columns
 	cols, keyCols              []*vec.Vector
 	added, windowOf, counterOf aggregate.Groups
-	retired, idle              []state.ID
+	retired, idle, emptied     []state.ID
+	windowKey                  []int
+	fresh                      freshRows
 }
 
 // keptRow is the spare words of a row.
@@ -78,12 +80,15 @@ const lastTime = state.Never - 1
 
 // newKeeper returns a keeper that stores some adjacent columns of its input.
 func newKeeper(window plan.Keeping, input plan.Node, first, width int, site Site) *keeper {
-	in, schema := site.State, input.Schema()
+	in, schema, windowKey := site.State, input.Schema(), window.Partition
+	if window.Kind == plan.KeepUnique || window.Kind == plan.KeepFirstUnique || window.Kind == plan.KeepJoined {
+		windowKey = nil // their counters say all
+	}
 	k := &keeper{
 		Site: site, Keeping: window, first: first, width: width, unit: 1, order: slices.Clone(window.Order),
 		rows:    state.NewRows(in.In("kept"), plan.Nullable(schema[first:first+width]), state.WordsOf[keptRow]()),
-		windows: state.NewMap(in.In("windows"), plan.KeyFields(input, window.Partition), state.WordsOf[keptWindow]()),
-		timers:  state.NewTimers(in), arrivals: &in.Numbers("keeper")[0],
+		windows: state.NewMap(in.In("windows"), plan.KeyFields(input, windowKey), state.WordsOf[keptWindow]()),
+		timers:  state.NewTimers(in), arrivals: &in.Numbers("keeper")[0], windowKey: windowKey,
 	}
 	k.tree = k.rows.Forest()
 	for i := range k.order {
@@ -106,40 +111,54 @@ func (k *keeper) window(id state.ID) *keptWindow { return state.As[keptWindow](k
 
 // begin stores some rows of a batch, each of which must then be given to take, in order.
 func (k *keeper) begin(b *Batch, sel []int32) {
+	k.reserve(b, sel)
+	k.rows.Fill(k.cols, sel, k.added.IDs)
+}
+
+// reserve is begin, but leaves the rows without values.
+func (k *keeper) reserve(b *Batch, sel []int32) {
 	if len(sel) == 0 {
 		return
 	}
 	k.added.Resize(b.Rows)
 	k.cols = b.Cols[k.first : k.first+k.width]
-	k.rows.Add(k.cols, sel, k.added.IDs, k.added.Records)
+	k.rows.ReserveAll(sel, k.added.IDs, k.added.Records)
 	k.windowOf.Resize(b.Rows)
-	k.keyCols = columnsAt(k.keyCols[:0], b, k.Partition)
+	k.keyCols = columnsAt(k.keyCols[:0], b, k.windowKey)
 	k.windows.Upsert(k.keyCols, sel, k.windowOf.IDs, k.windowOf.Records)
 	if k.counters != nil {
 		k.counterOf.Resize(b.Rows)
-		k.keyCols = columnsAt(k.keyCols, b, k.Key)
+		k.keyCols = columnsAt(columnsAt(k.keyCols[:0], b, k.Partition), b, k.Key)
 		k.counters.Upsert(k.keyCols, sel, k.counterOf.IDs, k.counterOf.Records)
 	}
 }
 
-// end forgets the keys that are no longer counted.
+// end stores the fresh rows that are still held, and forgets the windows and keys that have nothing to remember.
 func (k *keeper) end() {
+	k.storeFresh()
+	k.emptied = removeIdle(k.windows, k.emptied, func(w *keptWindow) bool { return w.size == 0 && w.mark == 0 && !w.started })
 	k.idle = removeIdle(k.counters, k.idle, func(c *keyCounter) bool { return c.count == 0 })
 }
 
 // removeIdle removes those of some keys that are still idle, and returns the list emptied. A key must last until
 // the end of a batch, since later rows may have found it.
 func removeIdle[T any](m *state.Map, ids []state.ID, isIdle func(*T) bool) []state.ID {
+	ids = slices.DeleteFunc(ids, func(id state.ID) bool { return !isIdle(state.As[T](m.Get(id))) })
 	slices.Sort(ids)
-	for _, id := range slices.Compact(ids) {
-		if isIdle(state.As[T](m.Get(id))) {
-			m.Remove(id)
-		}
-	}
+	m.RemoveAll(slices.Compact(ids))
 	return ids[:0]
 }
 
-func (k *keeper) retire(id state.ID) { k.retired = append(k.retired, id) }
+func (k *keeper) noteIfEmpty(id state.ID, w *keptWindow) {
+	if w.size == 0 && len(k.windowKey) > 0 {
+		k.emptied = append(k.emptied, id)
+	}
+}
+
+func (k *keeper) retire(id state.ID) {
+	k.fresh.settle(k.peek(id))
+	k.retired = append(k.retired, id)
+}
 
 func (k *keeper) free() {
 	for _, id := range k.retired {
@@ -182,6 +201,7 @@ func (k *keeper) take(b *Batch, row int32, now int64) (id state.ID, f fate) {
 		}
 		k.enlist(w, id)
 	}
+	k.noteIfEmpty(k.windowOf.IDs[row], w)
 	switch f {
 	case fateRefused:
 		k.retire(id)
@@ -200,6 +220,7 @@ func (k *keeper) closeIfFull(row int32) bool {
 	w := k.window(k.windowOf.IDs[row])
 	if k.left, k.closed = k.left[:0], false; w.size == k.Size {
 		k.close(w)
+		k.noteIfEmpty(k.windowOf.IDs[row], w)
 	}
 	return k.closed
 }
@@ -216,10 +237,10 @@ func (k *keeper) expire(now int64) (at int64, due bool) {
 	w := k.window(timer.ID)
 	if k.left, k.closed = k.left[:0], false; k.Kind != plan.KeepTime {
 		k.close(w)
-		return timer.Time, true
+	} else {
+		k.evictListedUpTo(w, timer.Time-k.Size)
 	}
-	k.evictListedUpTo(w, timer.Time-k.Size)
-	if w.head != state.None {
+	if k.noteIfEmpty(timer.ID, w); w.head != state.None {
 		oldest := k.peek(w.head)
 		k.timers.Add(state.Timer{Time: oldest.time + k.Size, Order: oldest.arrival, ID: timer.ID})
 	}
@@ -288,6 +309,9 @@ func (k *keeper) takeSorted(w *keptWindow, id state.ID, row int32) fate {
 		return fatePassing
 	default:
 		k.evictEnd(w, state.Highest)
+	}
+	if i := k.fresh.settle(k.peek(id)); i >= 0 { // later rows are compared with it
+		k.rows.Fill(k.cols, k.fresh.sel[i:i+1], k.added.IDs)
 	}
 	k.tree.Link(&w.root, id, probe)
 	return fateHeld

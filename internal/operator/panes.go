@@ -186,8 +186,8 @@ func (p *panes) flush() {
 	p.contents.emit(&p.closed)
 	for _, id := range p.closed.ids {
 		p.release(p.byGroup.Edit(id))
-		p.byGroup.Remove(id)
 	}
+	p.byGroup.RemoveAll(p.closed.ids)
 	p.closed.reset()
 }
 

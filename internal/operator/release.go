@@ -11,7 +11,7 @@ type release struct {
 	*timeline
 	batches *int64 // that have closed
 	out     *output
-	queued  []state.ID
+	queued  outgoing
 	numbers []int64
 	marks   Marks
 }
@@ -27,7 +27,7 @@ func newRelease(node *plan.Release, site Site) *release {
 
 func (r *release) inOrder(b *Batch) {
 	r.Store.Trim()
-	r.begin(b, b.Sel)
+	r.beginFresh(b)
 	for _, row := range b.Sel {
 		now, seq := r.timeOf(b, row), b.Seq[row]
 		r.advance(now, seq)
@@ -45,6 +45,7 @@ func (r *release) inOrder(b *Batch) {
 	if end := b.Marks.end(); end.Seq != nil {
 		r.marks.Add(end.Seq[0], EndOfInput)
 	}
+	r.end()
 	r.flush()
 }
 
@@ -63,21 +64,22 @@ func (r *release) emitBatch(seq int64) {
 }
 
 func (r *release) emit(id state.ID, seq int64) {
-	r.queued, r.numbers, r.out.Seq = append(r.queued, id), append(r.numbers, *r.batches+1), append(r.out.Seq, seq)
-	if r.retire(id); len(r.queued) == r.BatchRows {
+	r.enqueue(&r.queued, id)
+	r.numbers = append(r.numbers, *r.batches+1)
+	r.out.Seq = append(r.out.Seq, seq)
+	if r.retire(id); len(r.numbers) == r.BatchRows {
 		r.flush()
 	}
 }
 
 func (r *release) flush() {
-	if out := r.out; len(r.queued) > 0 {
-		out.reset(len(r.queued))
-		r.rows.Load(r.queued, out.Cols, out.Sel, &out.arena)
+	if out := r.out; len(r.numbers) > 0 {
+		r.queued.drain(out, r.rows, r.cols)
 		for _, bound := range out.Cols[r.width:] {
 			copy(bound.Ints, r.numbers)
 		}
 		out.send(r.Site)
-		r.queued, r.numbers, out.Seq = r.queued[:0], r.numbers[:0], out.Seq[:0]
+		r.numbers, out.Seq = r.numbers[:0], out.Seq[:0]
 	}
 	r.out.sendMarks(r.Site, r.marks)
 	r.marks.Reset()
@@ -89,6 +91,7 @@ func (r *release) flush() {
 func (r *release) Tick(seq int64, _ bool) {
 	if r.Deadline() <= r.Now {
 		r.advance(r.Now, seq)
+		r.end()
 		r.flush()
 	}
 }

@@ -12,7 +12,9 @@ type retain struct {
 	*keeper
 	arrivalsOnly bool
 	out          *output
-	moves        []state.ID
+	moves        outgoing
+	orders       []int64
+	held         []bool
 }
 
 func newRetain(node *plan.Retain, site Site) Operator {
@@ -29,7 +31,7 @@ func newRetain(node *plan.Retain, site Site) Operator {
 
 func (r *retain) Push(b *Batch) {
 	r.Store.Trim()
-	r.begin(b, b.Sel)
+	r.beginFresh(b)
 	for _, row := range b.Sel {
 		id, f := r.take(b, row, 0)
 		for _, evicted := range r.left {
@@ -57,27 +59,26 @@ func (r *retain) leave(id state.ID, b *Batch, cause int32) {
 }
 
 func (r *retain) move(id state.ID, change vec.Change, b *Batch, cause int32) {
-	out := r.out
-	r.moves, out.Seq, out.Horizon = append(r.moves, id), append(out.Seq, b.Seq[cause]), append(out.Horizon, b.horizon(cause))
+	out, row := r.out, r.enqueue(&r.moves, id)
+	r.orders = append(r.orders, row.arrival)
+	r.held = append(r.held, !row.passing)
+	out.Seq = append(out.Seq, b.Seq[cause])
+	out.Horizon = append(out.Horizon, b.horizon(cause))
 	if !r.arrivalsOnly {
 		out.Changes = append(out.Changes, change)
 	}
-	if len(r.moves) == r.BatchRows {
+	if len(r.orders) == r.BatchRows {
 		r.flush()
 	}
 }
 
 func (r *retain) flush() {
-	if out := r.out; len(r.moves) > 0 {
-		out.reset(len(r.moves))
-		r.rows.Load(r.moves, out.Cols, out.Sel, &out.arena)
-		arrivals, held := out.Cols[r.width+plan.SlidingArrival].Ints, out.Cols[r.width+plan.SlidingHeld].Bools
-		for i, id := range r.moves {
-			row := r.peek(id)
-			arrivals[i], held[i] = row.arrival, !row.passing
-		}
+	if out := r.out; len(r.orders) > 0 {
+		r.moves.drain(out, r.rows, r.cols)
+		copy(out.Cols[r.width+plan.SlidingArrival].Ints, r.orders)
+		copy(out.Cols[r.width+plan.SlidingHeld].Bools, r.held)
 		out.send(r.Site)
-		r.moves, out.Seq, out.Horizon, out.Changes = r.moves[:0], out.Seq[:0], out.Horizon[:0], out.Changes[:0]
+		r.orders, r.held, out.Seq, out.Horizon, out.Changes = r.orders[:0], r.held[:0], out.Seq[:0], out.Horizon[:0], out.Changes[:0]
 	}
 	r.free()
 	r.Store.Trim()

@@ -16,6 +16,7 @@ type versions struct {
 	out      *output
 	results  []*vec.Vector
 	emitted  []int32
+	gone     []state.ID
 	part     Batch
 	mostRows int // in a part
 }
@@ -90,16 +91,14 @@ func (v *versions) emit(rows []int32) {
 
 func (v *versions) removeGone(b *Batch) {
 	v.count(b, b.Sel)
-	gone := v.scratch[:0]
+	v.gone = v.gone[:0]
 	for _, row := range b.Sel {
 		if record := v.groups.Records[row]; v.isGone(record) {
-			record[v.own+runningRows], gone = 1, append(gone, row) // so that no other row lists it again
+			record[v.own+runningRows], v.gone = 1, append(v.gone, v.groups.IDs[row]) // so that no other row lists it again
+			v.set.Free(record)
 		}
 	}
-	for _, row := range gone {
-		v.remove(v.groups.IDs[row])
-	}
-	v.scratch = gone
+	v.byKey.RemoveAll(v.gone)
 }
 
 func (v *versions) send() {

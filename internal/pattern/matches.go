@@ -146,11 +146,12 @@ func (m *Matcher) Release() {
 	for _, match := range m.Matches {
 		m.attempts.free(match.attempt)
 	}
+	gone := m.idle[:0]
 	for _, id := range m.idle {
 		if p := m.partition(id); p.count == 0 && !p.finished && !p.isGone {
-			p.isGone = true
-			m.partitions.Remove(id)
+			p.isGone, gone = true, append(gone, id)
 		}
 	}
+	m.partitions.RemoveAll(gone)
 	m.Matches, m.idle = m.Matches[:0], m.idle[:0]
 }

@@ -84,8 +84,17 @@ func (m *Map) allSame(rows int) bool {
 func (m *Map) upsertEncoded(cols []*vec.Vector, sel []int32, ids []ID, records []Record) (added []int32) {
 	m.added = m.added[:0]
 	layout, table := &m.keys.layout, m.keys.table
-	for _, i := range m.findMost(sel, ids, records) {
+	missed := m.findMost(sel, ids, records)
+	if m.keys.hasColdStrings() {
+		for _, i := range missed {
+			layout.fetchStrings(records[sel[i]])
+		}
+	}
+	for _, i := range missed {
 		row, hash, key := sel[i], m.hashes[i], m.keys.encoded[int(i)*layout.width():][:layout.width()]
+		if ids[row] != None && m.holds(records[row], key, cols, row) {
+			continue
+		}
 		id := m.index.find(hash, func(id ID) bool { return m.holds(table.Get(id), key, cols, row) })
 		if id != None {
 			ids[row], records[row] = id, table.Edit(id)
@@ -171,19 +180,20 @@ func (m *Map) asEncoded(record Record) []uint64 {
 	return m.stored
 }
 
-// holds reports whether a record has the key of a row, which is also given encoded.
+// holds reports whether a record has the key of a row, which is also given encoded. It overwrites the places of
+// that key's long strings.
 func (m *Map) holds(record Record, key []uint64, cols []*vec.Vector, row int32) bool {
-	if !slices.Equal(key, m.asEncoded(record)) {
-		return false
-	}
 	layout := &m.keys.layout
+	words := record[layout.start:layout.end]
 	for i := range layout.strings {
-		c := &layout.strings[i]
-		if key[c.at+1] >= isLong && layout.heap.view(record[layout.start+c.at:]) != cols[c.index].Strings[row] {
-			return false
+		if c := &layout.strings[i]; key[c.at+1] >= isLong {
+			if key[c.at+1] != words[c.at+1] || layout.heap.view(words[c.at:]) != cols[c.index].Strings[row] {
+				return false
+			}
+			key[c.at] = words[c.at]
 		}
 	}
-	return true
+	return slices.Equal(key, words)
 }
 
 // Remove deletes a key and its record.
@@ -202,6 +212,11 @@ func (m *Map) RemoveAll(ids []ID) {
 		m.hashes[i] = hashWords(uint64(*m.seed), m.asEncoded(m.Get(id)))
 	}
 	m.index.fetch(m.hashes)
+	if m.keys.hasColdStrings() {
+		for _, id := range ids {
+			m.keys.layout.fetchStrings(m.Get(id))
+		}
+	}
 	for i, id := range ids {
 		m.index.remove(m.hashes[i], id)
 		m.keys.Remove(id)

@@ -24,6 +24,9 @@ func (r *Rows) Forest() *Forest { return &Forest{nodes: r.table} }
 // Reserve adds a row without values, so that one which is removed before [Rows.Fill] costs no copying.
 func (r *Rows) Reserve() (ID, Record) { return r.table.Add() }
 
+// ReserveAll is Reserve for each selected row. It sets ids[row] and, for writing, records[row].
+func (r *Rows) ReserveAll(sel []int32, ids []ID, records []Record) { r.table.addAll(sel, ids, records) }
+
 // Fill gives each reserved row ids[row] the values of a selected row.
 func (r *Rows) Fill(cols []*vec.Vector, sel []int32, ids []ID) {
 	if len(sel) == 0 {

@@ -49,8 +49,16 @@ func (r *Rows) Load(ids []ID, cols []*vec.Vector, at []int32, arena *vec.Arena) 
 	for _, id := range ids {
 		r.loading = append(r.loading, r.table.Get(id))
 	}
+	if r.hasColdStrings() {
+		for _, record := range r.loading {
+			r.layout.fetchStrings(record)
+		}
+	}
 	r.layout.decode(r.loading, cols, at, arena)
 }
+
+// hasColdStrings reports whether there may be more long strings than the processor's cache holds.
+func (r *Rows) hasColdStrings() bool { return r.layout.heap != nil && r.Len() > 1<<14 }
 
 // Equal reports whether two rows hold the same values.
 func (r *Rows) Equal(a, b ID) bool {

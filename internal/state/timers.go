@@ -32,18 +32,24 @@ const (
 	heapLen
 )
 
-// The words of a list entry, the first three of which are also those of a heap entry.
+// The words of a heap entry.
 const (
 	timerTime = iota
 	timerOrder
 	timerID
-	timerLinks // the previous entry above the next
-	timerWords
+	timerWords = 4
 )
+
+// timerRun is a stretch of the list, a quarter of a page long. Only the last can be empty.
+type timerRun struct {
+	next     ID
+	from, to uint16
+	timers   [85]Timer
+}
 
 // NewTimers returns a queue.
 func NewTimers(in Scope) *Timers {
-	return &Timers{NewTable(in, "timers", timerWords), NewArray(in, "stragglers"), in.Numbers("queue")}
+	return &Timers{NewTable(in, "timers", WordsOf[timerRun]()), NewArray(in, "stragglers"), in.Numbers("queue")}
 }
 
 func timerIn(words []uint64) Timer {
@@ -54,40 +60,42 @@ func (t Timer) storeIn(words []uint64) {
 	words[timerTime], words[timerOrder], words[timerID] = uint64(t.Time), uint64(t.Order), uint64(t.ID)
 }
 
+// longestWalk is the most timers that a new one passes in the list.
+const longestWalk = 16
+
 // Add sets a timer.
 func (q *Timers) Add(t Timer) {
-	const longestWalk = 16
-	previous, next := ID(q.numbers[listTail]), None
-	for walked := 0; previous != None; walked++ {
-		entry := q.list.Get(previous)
-		if !t.before(timerIn(entry)) {
-			break
-		}
-		if walked == longestWalk {
-			q.push(t)
-			return
-		}
-		previous, next = ID(entry[timerLinks]>>32), previous
+	if q.numbers[listHead] == int64(None) {
+		id, _ := q.list.Add()
+		q.numbers[listHead], q.numbers[listTail] = int64(id), int64(id)
 	}
-	id, entry := q.list.Add()
-	t.storeIn(entry)
-	q.link(previous, id)
-	q.link(id, next)
+	run := As[timerRun](q.list.Edit(ID(q.numbers[listTail])))
+	if run.to-run.from > longestWalk && t.before(run.timers[run.to-longestWalk-1]) {
+		q.push(t)
+		return
+	}
+	if int(run.to) == len(run.timers) {
+		run = q.extend(run)
+	}
+	at := run.to
+	for ; at > run.from && t.before(run.timers[at-1]); at-- {
+		run.timers[at] = run.timers[at-1]
+	}
+	run.timers[at] = t
+	run.to++
 }
 
-func (q *Timers) link(previous, next ID) {
-	if previous == None {
-		q.numbers[listHead] = int64(next)
-	} else {
-		links := &q.list.Edit(previous)[timerLinks]
-		*links = *links&^math.MaxUint32 | uint64(next)
+// extend makes room after a full run. Its last timers move on, so that no walk leaves the last run.
+func (q *Timers) extend(full *timerRun) *timerRun {
+	if full.to-full.from <= longestWalk+1 {
+		full.from, full.to = 0, uint16(copy(full.timers[:], full.timers[full.from:]))
+		return full
 	}
-	if next == None {
-		q.numbers[listTail] = int64(previous)
-	} else {
-		links := &q.list.Edit(next)[timerLinks]
-		*links = *links&math.MaxUint32 | uint64(previous)<<32
-	}
+	id, record := q.list.Add()
+	run := As[timerRun](record)
+	full.next, full.to, q.numbers[listTail] = id, full.to-longestWalk-1, int64(id)
+	run.to = uint16(copy(run.timers[:], full.timers[full.to:]))
+	return run
 }
 
 // Next returns the time of the earliest timer, or [Never].
@@ -99,7 +107,9 @@ func (q *Timers) Next() int64 {
 func (q *Timers) first() (t Timer, inHeap bool) {
 	t.Time = Never
 	if head := ID(q.numbers[listHead]); head != None {
-		t = timerIn(q.list.Get(head))
+		if run := As[timerRun](q.list.Get(head)); run.from < run.to {
+			t = run.timers[run.from]
+		}
 	}
 	if q.numbers[heapLen] > 0 {
 		if top := q.at(heapRoot); top.before(t) {
@@ -119,8 +129,15 @@ func (q *Timers) Pop(now int64) (t Timer, due bool) {
 		q.popHeap()
 	default:
 		head := ID(q.numbers[listHead])
-		q.link(None, ID(q.list.Get(head)[timerLinks]))
-		q.list.Remove(head)
+		switch run := As[timerRun](q.list.Edit(head)); {
+		case run.from+1 < run.to:
+			run.from++
+		case run.next == None: // kept, since a queue often empties and fills by turns
+			run.from, run.to = 0, 0
+		default:
+			q.numbers[listHead] = int64(run.next)
+			q.list.Remove(head)
+		}
 	}
 	return t, true
 }
