@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -47,7 +45,7 @@ type keeper struct {
 
 // keptRow is the spare words of a row.
 type keptRow struct {
-	_             [2]uint64 // its children in a tree
+	links         [2]uint64 // its children in a tree; or first, in a list by external time, the row before it
 	id, next      state.ID
 	time, arrival int64
 	// A join lists the rows of each key.
@@ -161,9 +159,7 @@ func (k *keeper) retire(id state.ID) {
 }
 
 func (k *keeper) free() {
-	for _, id := range k.retired {
-		k.rows.Remove(id)
-	}
+	k.rows.RemoveAll(k.retired)
 	k.retired = k.retired[:0]
 }
 
@@ -291,63 +287,4 @@ func (k *keeper) close(w *keptWindow) {
 		k.evictOldest(w)
 	}
 	w.size, k.closed = 0, true
-}
-
-// evictEnd evicts the lowest or the highest row of a tree.
-func (k *keeper) evictEnd(w *keptWindow, side int) {
-	k.left = append(k.left, k.tree.Unlink(&w.root, func(node state.Record) int {
-		return vec.Bit(node[side] != 0) * (2*side - 1)
-	}))
-}
-
-func (k *keeper) takeSorted(w *keptWindow, id state.ID, row int32) fate {
-	probe := func(node state.Record) int { return compareToKept(k.order, k.cols, row, -1, k.rows, node) }
-	switch {
-	case w.size < k.Size:
-		w.size++
-	case probe(k.tree.End(w.root, state.Highest)) >= 0:
-		return fatePassing
-	default:
-		k.evictEnd(w, state.Highest)
-	}
-	if i := k.fresh.settle(k.peek(id)); i >= 0 { // later rows are compared with it
-		k.rows.Fill(k.cols, k.fresh.sel[i:i+1], k.added.IDs)
-	}
-	k.tree.Link(&w.root, id, probe)
-	return fateHeld
-}
-
-var errExternalTime = errors.New("the time that its window reads is NULL or out of range")
-
-// takeExternal takes a row whose time is in a column. Rows that come in order are listed, at a constant cost, and
-// only the others go in the tree.
-func (k *keeper) takeExternal(window state.ID, r *keptRow, times *vec.Vector, row int32) error {
-	const farthest = 1 << 61 // from the epoch, so that differences fit
-	if limit := farthest / k.unit; times.IsNull(row) || times.Ints[row] > limit || times.Ints[row] < -limit {
-		return errExternalTime
-	}
-	w := k.window(window)
-	switch r.time = times.Ints[row] * k.unit; {
-	case k.Kind == plan.KeepExternalTimeBatch:
-		if !w.started {
-			k.timers.Add(state.Timer{Time: lastTime, Order: r.arrival, ID: window})
-			k.endOf(w, r.time)
-		} else if r.time >= w.mark {
-			k.close(w)
-			k.endOf(w, r.time)
-		}
-		k.enlist(w, r.id)
-	case !w.started || r.time >= w.mark:
-		w.mark, w.started = r.time, true
-		k.evictListedUpTo(w, w.mark-k.Size)
-		for w.root != 0 && state.As[keptRow](k.tree.End(w.root, state.Lowest)).time <= w.mark-k.Size {
-			k.evictEnd(w, state.Lowest)
-		}
-		k.enlist(w, r.id)
-	case r.time <= w.mark-k.Size:
-		return Late{Time: r.time, Watermark: w.mark}
-	default:
-		k.tree.Link(&w.root, r.id, func(node state.Record) int { return cmp.Compare(r.time, state.As[keptRow](node).time) })
-	}
-	return nil
 }

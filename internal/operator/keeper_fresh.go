@@ -9,44 +9,37 @@ import (
 // its window within that batch is never stored.
 type freshRows struct {
 	sel     []int32
-	first   int64  // the arrival of sel[0]
-	settled []bool // for each of sel, whether it is stored or need not be
+	first   int64 // the arrival of sel[0]
+	gone    []bool
 	staying []int32
 }
 
-// indexOf returns the place of a row in sel, or a negative number.
-func (f *freshRows) indexOf(r *keptRow) int {
-	if len(f.sel) == 0 {
-		return -1
+// rowOf returns the place of a row in the batch, or notFresh.
+func (f *freshRows) rowOf(r *keptRow) int32 {
+	if i := uint64(r.arrival - f.first); i < uint64(len(f.sel)) {
+		return f.sel[i]
 	}
-	return int(r.arrival - f.first)
+	return notFresh
 }
 
-// settle is indexOf, and also spares the row from being stored at the end of the batch.
-func (f *freshRows) settle(r *keptRow) int {
-	i := f.indexOf(r)
-	if i >= 0 {
-		f.settled[i] = true
+// settle spares a row from being stored at the end of the batch.
+func (f *freshRows) settle(r *keptRow) {
+	if row := f.rowOf(r); row != notFresh {
+		f.gone[row] = true
 	}
-	return i
 }
 
 // beginFresh is begin, for an owner that reads rows only through enqueue.
 func (k *keeper) beginFresh(b *Batch) {
 	k.reserve(b, b.Sel)
 	f := &k.fresh
-	f.sel, f.first, f.settled = b.Sel, *k.arrivals+1, vec.Resize(f.settled, len(b.Sel))
-	clear(f.settled)
+	f.sel, f.first, f.gone = b.Sel, *k.arrivals+1, vec.Resize(f.gone, b.Rows)
+	clear(f.gone)
 }
 
 func (k *keeper) storeFresh() {
 	f := &k.fresh
-	f.staying = f.staying[:0]
-	for i, row := range f.sel {
-		if !f.settled[i] {
-			f.staying = append(f.staying, row)
-		}
-	}
+	f.staying = vec.Where(f.staying, f.sel, f.gone, false)
 	k.rows.Fill(k.cols, f.staying, k.added.IDs)
 	f.sel = nil
 }
@@ -54,8 +47,8 @@ func (k *keeper) storeFresh() {
 // enqueue adds a row to a queue, which must be drained before the batch at hand ends.
 func (k *keeper) enqueue(q *outgoing, id state.ID) *keptRow {
 	r := k.peek(id)
-	if i := k.fresh.indexOf(r); i >= 0 {
-		q.addFresh(k.fresh.sel[i])
+	if row := k.fresh.rowOf(r); row != notFresh {
+		q.addFresh(row)
 	} else {
 		q.addStored(id)
 	}

@@ -162,9 +162,7 @@ func (t *timeOrder) emit(start, end int, adds bool) {
 		return
 	}
 	t.load(start, end)
-	for _, id := range t.ids[start:end] {
-		t.rows.Remove(id)
-	}
+	t.rows.RemoveAll(t.ids[start:end])
 	t.compute(adds, true)
 	t.out.send(t.Site)
 }

@@ -165,9 +165,7 @@ func (s *slide) flush() {
 	out := s.out
 	s.moves.drain(out, s.rows, s.cols)
 	copy(out.Cols[len(out.Cols)-1].Ints, s.orders)
-	for _, id := range s.left {
-		s.rows.Remove(id)
-	}
+	s.rows.RemoveAll(s.left)
 	out.send(s.Site)
 	s.left, s.orders, out.Seq, out.Changes = s.left[:0], s.orders[:0], out.Seq[:0], out.Changes[:0]
 	s.Store.Trim()

@@ -138,7 +138,11 @@ func (l *layout) keep(record Record, encoded []uint64, cols []*vec.Vector, row i
 	words := l.fill(record, encoded)
 	for i := range l.strings {
 		if c := &l.strings[i]; words[c.at+1] >= isLong {
-			words[c.at] = l.heap.storeLong(cols[c.index].Strings[row])
+			hash := words[c.at+1]
+			if len(l.columns) == 1 { // no other key has it
+				hash = 0
+			}
+			words[c.at] = l.heap.storeLong(cols[c.index].Strings[row], hash)
 		}
 	}
 }

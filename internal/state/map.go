@@ -219,6 +219,6 @@ func (m *Map) RemoveAll(ids []ID) {
 	}
 	for i, id := range ids {
 		m.index.remove(m.hashes[i], id)
-		m.keys.Remove(id)
 	}
+	m.keys.RemoveAll(ids)
 }

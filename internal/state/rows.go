@@ -82,3 +82,15 @@ func (r *Rows) Remove(id ID) {
 	}
 	r.table.Remove(id)
 }
+
+// RemoveAll is Remove for many rows.
+func (r *Rows) RemoveAll(ids []ID) {
+	for _, c := range r.layout.strings {
+		for _, id := range ids {
+			if words := r.table.Edit(id)[r.layout.start+c.at:]; words[1] >= isLong {
+				r.layout.heap.free(words)
+			}
+		}
+	}
+	r.table.removeAll(ids)
+}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -108,16 +110,17 @@ func (h *stringHeap) store(words []uint64, s string) {
 	if len(s) <= longestShort {
 		words[0], words[1] = packShort(s)
 	} else {
-		words[0], words[1] = h.storeLong(s), isLong
+		words[0], words[1] = h.storeLong(s, xxh3.HashString(s)), isLong
 	}
 }
 
-func (h *stringHeap) storeLong(s string) (reference uint64) {
+// storeLong gives a string a place. A hash of zero, as for one that cannot repeat, spares the search for a block to share.
+func (h *stringHeap) storeLong(s string, hash uint64) (reference uint64) {
 	switch table := h.tableFor(len(s)); {
 	case isChain(len(s)):
 		return referenceTo(s, storeChain(table, s))
-	case h.recent.looksFor(table):
-		return referenceTo(s, h.recent.share(table, s, hashFor(table, s)))
+	case hash != 0 && h.recent.looksFor(table):
+		return referenceTo(s, h.recent.share(table, s, hashFor(table, hash)))
 	default:
 		return referenceTo(s, addShared(table, s))
 	}
@@ -146,36 +149,40 @@ func (h *stringHeap) view(words []uint64) string {
 		return vec.View(asBytes(words[:stringWords])[:words[1]>>56])
 	}
 	length := int(words[0] >> 32)
-	table := h.tableFor(length)
-	content, link := splitBlock(table.Get(ID(words[0])))
-	if length > len(content) {
-		h.scratch = append(h.scratch[:0], content...)
-		for len(h.scratch) < length {
-			content, link = splitBlock(table.Get(ID(binary.LittleEndian.Uint32(link))))
-			h.scratch = append(h.scratch, content...)
-		}
-		content = h.scratch
+	if isChain(length) {
+		return h.viewChain(ID(words[0]), length)
 	}
-	return vec.View(content[:length])
+	return unsafe.String((*byte)(unsafe.Pointer(&h.tableFor(length).Get(ID(words[0]))[0])), length)
+}
+
+func (h *stringHeap) viewChain(id ID, length int) string {
+	for h.scratch = h.scratch[:0]; len(h.scratch) < length; {
+		content, link := splitBlock(h.tableFor(length).Get(id))
+		h.scratch, id = append(h.scratch, content...), ID(binary.LittleEndian.Uint32(link))
+	}
+	return vec.View(h.scratch[:length])
 }
 
 func (h *stringHeap) free(words []uint64) {
 	if words[1] < isLong {
 		return
 	}
-	length := int(words[0] >> 32)
+	id, length := ID(words[0]), int(words[0]>>32)
 	table := h.tableFor(length)
-	for id := ID(words[0]); id != None; {
-		_, last := splitBlock(table.Edit(id))
-		next := binary.LittleEndian.Uint32(last)
-		if !isChain(length) {
-			if binary.LittleEndian.PutUint32(last, next-1); next > 1 {
-				break
-			}
-			next = uint32(None)
-		}
-		table.Remove(id)
-		id = ID(next)
-	}
 	words[0], words[1] = 0, 0
+	if !isChain(length) {
+		users := usersOf(table.Edit(id))
+		if *users--; *users == 0 {
+			table.Remove(id)
+		}
+		return
+	}
+	for id != None {
+		_, link := splitBlock(table.Get(id))
+		table.Remove(id)
+		id = ID(binary.LittleEndian.Uint32(link))
+	}
 }
+
+// usersOf returns the number of records that share a block.
+func usersOf(block Record) *uint32 { return &(*[2]uint32)(unsafe.Pointer(&block[len(block)-1]))[1] }

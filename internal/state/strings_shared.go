@@ -1,7 +1,6 @@
 package state
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/zeebo/xxh3"
@@ -26,9 +25,7 @@ type recentBlock struct {
 // textHash is a place in byHash above a check.
 type textHash uint64
 
-func hashFor(table *Table, s string) textHash {
-	return textHash(xxh3.HashString(s)&^0xFF | uint64(table.width))
-}
+func hashFor(table *Table, hash uint64) textHash { return textHash(hash&^0xFF | uint64(table.width)) }
 
 // longString is one that is about to be stored.
 type longString struct {
@@ -58,9 +55,9 @@ func (r *recentBlocks) share(table *Table, s string, hash textHash) ID {
 	recent := r.at(hash)
 	if recent.check == uint32(hash) {
 		// The block may have been freed or reused since.
-		content, users := splitBlock(table.Edit(recent.id))
-		if n := binary.LittleEndian.Uint32(users); n > 0 && n < math.MaxUint32 && string(content[:len(s)]) == s {
-			binary.LittleEndian.PutUint32(users, n+1)
+		block := table.Edit(recent.id)
+		if users := usersOf(block); *users > 0 && *users < math.MaxUint32 && string(asBytes(block)[:len(s)]) == s {
+			*users++
 			r.misses = 0
 			return recent.id
 		}
@@ -72,9 +69,8 @@ func (r *recentBlocks) share(table *Table, s string, hash textHash) ID {
 // addShared returns a new block with a string's text, and one user.
 func addShared(table *Table, s string) ID {
 	id, block := table.Add()
-	content, users := splitBlock(block)
-	copy(content, s)
-	binary.LittleEndian.PutUint32(users, 1)
+	copy(asBytes(block), s)
+	*usersOf(block) = 1
 	return id
 }
 
@@ -90,9 +86,9 @@ func (h *stringHeap) storeAll(words []uint64, stride int, strings []string, sel 
 		}
 		s := strings[row]
 		if isChain(len(s)) {
-			words[i*stride] = h.storeLong(s)
+			words[i*stride] = h.storeLong(s, 0)
 		} else if table := h.tableFor(len(s)); r.looksFor(table) {
-			r.pending[n].table, r.pending[n].hash, r.pending[n].at = table, hashFor(table, s), i
+			r.pending[n].table, r.pending[n].hash, r.pending[n].at = table, hashFor(table, xxh3.HashString(s)), i
 			n++
 		} else {
 			words[i*stride] = referenceTo(s, addShared(table, s))

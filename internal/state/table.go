@@ -88,12 +88,20 @@ func (t *Table) Add() (ID, Record) {
 
 // addAll sets ids[row] and records[row] to a new record of zeros for each selected row.
 func (t *Table) addAll(sel []int32, ids []ID, records []Record) {
+	for len(sel) > 0 && t.numbers[tableFree] > 0 {
+		top := uint32(t.numbers[tableFree] - 1)
+		free := t.removed.pages.read(top / pageWords)[:top%pageWords+1]
+		n := min(len(sel), len(free))
+		for i, id := range free[len(free)-n:] { // in the order that they were removed, which was often that of memory
+			record := t.Edit(ID(id))
+			clear(record)
+			ids[sel[i]], records[sel[i]] = ID(id), record
+		}
+		sel, t.numbers[tableFree], t.numbers[tableLen] = sel[n:], t.numbers[tableFree]-int64(n), t.numbers[tableLen]+int64(n)
+	}
 	for len(sel) > 0 {
 		first, record := t.Add()
 		ids[sel[0]], records[sel[0]], sel = first, record, sel[1:]
-		if t.numbers[tableFree] > 0 || t.numbers[tableNext] != int64(first)+1 {
-			continue
-		}
 		// The rest of its page has never been used.
 		width := int(t.width)
 		rest := t.writable[first>>t.placeBits][int(uint32(first)&t.placeMask+1)*width:]
@@ -110,6 +118,18 @@ func (t *Table) Remove(id ID) {
 	t.removed.Set(int(t.numbers[tableFree]), uint64(id))
 	t.numbers[tableFree]++
 	t.numbers[tableLen]--
+}
+
+func (t *Table) removeAll(ids []ID) {
+	for len(ids) > 0 {
+		top := uint32(t.numbers[tableFree])
+		free := t.removed.pages.writeOrGrow(top / pageWords)[top%pageWords:]
+		n := min(len(ids), len(free))
+		for i, id := range ids[:n] {
+			free[i] = uint64(id)
+		}
+		ids, t.numbers[tableFree], t.numbers[tableLen] = ids[n:], t.numbers[tableFree]+int64(n), t.numbers[tableLen]-int64(n)
+	}
 }
 
 // Fetch brings records into the processor's cache, with many misses in flight at once.
