@@ -144,10 +144,23 @@ func (in *scope) special(c *sql.Call) *expr.Expr {
 
 // stamp returns the column with each row's own event time, even where that has fallen behind the watermark.
 func (r *relation) stamp() int {
+	if column := slices.IndexFunc(r.columns, func(c column) bool { return c.isStamp }); column >= 0 {
+		return column
+	}
 	if r.window != nil && r.window.Windowing != nil {
 		return r.window.Time
 	}
 	return r.eventTime()
+}
+
+// stamped notes each row's time before it enters a window, if the query asks for that.
+func (s *selection) stamped(r *relation) *relation {
+	if r == nil || r.window != nil || r.updating || !s.calls(func(c *sql.Call) bool { return c.Func.Name == "eventtimestamp" }) {
+		return r
+	}
+	stamp := r.compute(s.scopeOf(r, "").special(&sql.Call{Func: sql.Ident{Name: "eventtimestamp"}}))
+	r.columns[stamp].isStamp = true
+	return r
 }
 
 func (in *scope) choice(c *sql.Case) *expr.Expr {

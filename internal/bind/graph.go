@@ -11,7 +11,7 @@ import (
 // connect records where each stream's rows, and its failures, flow on to.
 func (b *binder) connect() {
 	for _, q := range b.queries {
-		for _, name := range q.insert.Query.Reads {
+		for _, name := range slices.Concat(q.insert.Query.Reads, b.keyedStreams(q)) {
 			if from := b.lookup(name.Name); from != nil && (from.Readers == nil || from.Readers[len(from.Readers)-1] != q.Query) {
 				from.feeds, from.Readers = append(from.feeds, edge{q.target, name.Span}), append(from.Readers, q.Query)
 			}

@@ -43,6 +43,9 @@ func (s *selection) join(written *sql.Join) *relation {
 	if moved := s.windowedLookup(written); moved != nil {
 		return s.relation(moved)
 	}
+	if side := s.lookupSide(written); side >= 0 {
+		return s.lookupInWindow(written, side)
+	}
 	left := s.withWindowRows(s.relation(written.Left))
 	if _, ok := withoutAliases(written.Right).(*sql.Unnest); ok {
 		if left = s.settled(left); left == nil {

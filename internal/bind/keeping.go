@@ -240,6 +240,13 @@ func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
 	if bounds.Time = r.eventTime(); window.Kind.IsTimed() {
 		node.Time = bounds.Time
 	}
+	if window.Kind.IsBatch() && s.takesSnapshots() {
+		r.forgetTime()
+		r.slide(func(input plan.Node, _ bool) plan.Node {
+			return &plan.OpenBatch{Unary: plan.Unary{Input: input}, Keeping: window, Time: node.Time}
+		})
+		return r
+	}
 	if r.forgetTime(); !window.Kind.IsBatch() { // a delay, which is the same in every partition
 		node.Partition = nil
 		r.become(node)
@@ -256,7 +263,7 @@ func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
 // appendBatches gives a relation the columns that a [plan.Release] appends.
 func (r *relation) appendBatches(bounds *plan.Windowing) {
 	for part, field := range bounds.Fields() {
-		r.columns = append(r.columns, column{Field: vec.Field{Type: field.Type}, hidden: true, bounds: bounds, part: part})
+		r.columns = append(r.columns, column{Field: vec.Field{Type: field.Type}, hidden: true, label: "batch", bounds: bounds, part: part})
 	}
 }
 

@@ -18,6 +18,8 @@ type ordering struct {
 	extra  []item
 	// emission has the columns that tell apart the emissions of a WINDOW clause, to each of which it then applies.
 	emission []int
+	// partition has the key of PARTITION WITH, if it applies to all the rows of each.
+	partition []int
 }
 
 // ordering binds the end of a query, in the scope of its select list.
@@ -48,6 +50,10 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 	case isClause:
 		for _, column := range append(slices.Clip(own.keys), own.first+plan.WindowEnd) {
 			o.emission = append(o.emission, o.column(items, item{in.columns[column].Name, q.Span, in.column(column)}))
+		}
+	default:
+		for _, column := range in.partitionColumns() {
+			o.partition = append(o.partition, o.column(items, item{in.columns[column].Name, q.Span, in.column(column)}))
 		}
 	}
 	return o
@@ -158,21 +164,21 @@ func (s *selection) arrange(r *relation, o *ordering) *relation {
 		return r
 	}
 	items := r.items(len(r.columns) - len(o.extra))
-	top := &plan.Rank{Keys: o.emission, Order: o.order, Numbering: plan.RowNumber, Places: o.places, Emit: plan.Changes}
+	top := &plan.Rank{Keys: slices.Concat(o.emission, o.partition), Order: o.order, Numbering: plan.RowNumber, Places: o.places, Emit: plan.Changes}
 	appendsRows := s.appendsVersions && (!r.updating || r.isTable && !r.isJoin)
 	switch {
 	case o.places.Last < o.places.First:
 		r = s.filter(r, expr.Constant(vec.Boolean.Type(), false), s.query.Limit)
 	case o.emission != nil:
 		s.rank(r, top)
-	case s.bounded && (o.order != nil || r.updating) && o.places.Last > mostRankedOnce:
+	case s.bounded && o.partition == nil && (o.order != nil || r.updating) && o.places.Last > mostRankedOnce:
 		r.sort(o.order)
-		r = s.limit(r, o.places)
+		r = s.limit(r, o)
 	case o.order == nil && (!r.updating || appendsRows):
 		if r.updating {
 			r.become(&plan.NewRows{Unary: plan.Unary{Input: r.node}})
 		}
-		r = s.limit(r, o.places)
+		r = s.limit(r, o)
 	default:
 		if appendsRows {
 			top.Emit = plan.EachRow
@@ -186,11 +192,12 @@ func (s *selection) arrange(r *relation, o *ordering) *relation {
 const mostRankedOnce = 100_000
 
 // limit keeps the rows that arrive at some places.
-func (s *selection) limit(r *relation, places plan.Range) *relation {
+func (s *selection) limit(r *relation, o *ordering) *relation {
+	places := o.places
 	if places == plan.AllPlaces {
 		return r
 	}
-	at, place := s.query.Span, s.scopeOf(r, "").column(r.numberArrivals())
+	at, place := s.query.Span, s.scopeOf(r, "").column(r.numberArrivals(o.partition...))
 	for _, condition := range []*expr.Expr{
 		s.operator("<=", at, place, expr.Constant(place.Type, places.Last)),
 		s.operator(">=", at, place, expr.Constant(place.Type, places.First)),

@@ -27,9 +27,7 @@ func (s *selection) partitioned(r *relation, name sql.Ident) *relation {
 	}
 	keys := s.partition().Of(name.Name)
 	if keys == nil {
-		s.problems.Errorf(name.Span, "in PARTITION WITH, reading a stream that has no key is not supported").
-			Hintf("add (column OF %s) to the keys, or move this query out", name.Name)
-		return nil
+		return s.broadcast(r, name)
 	}
 	for i, key := range keys {
 		e := s.scopeOf(r, "PARTITION WITH").name(&sql.Name{At: sql.At{Span: key.Span}, Column: key})
@@ -82,7 +80,7 @@ func (g *grouping) groupByPartition() {
 }
 
 // checkPartition refuses what would share its state among partitions.
-func (s *selection) checkPartition(r *relation, o *ordering) {
+func (s *selection) checkPartition(r *relation) {
 	q, construct := s.query, ""
 	switch {
 	case q.Partition == nil:
@@ -92,26 +90,22 @@ func (s *selection) checkPartition(r *relation, o *ordering) {
 		construct = "a subquery"
 	case r.partitionColumns() == nil:
 		construct = "a query that reads no keyed stream"
-	case q.Rate != nil && (len(q.Reads) > 1 || s.rateKeys == 0):
-		construct = "OUTPUT after a join or a pattern"
 	case q.Distinct:
 		construct = "DISTINCT"
 	case q.Sets != nil:
 		construct = "a grouping set"
 	case s.windowCalls != nil:
 		construct = "OVER"
-	case o.places != plan.AllPlaces && (r.window == nil || !r.window.clause):
-		construct = "LIMIT or OFFSET without a WINDOW clause"
 	}
 	if construct != "" {
 		s.problems.Errorf(q.Span, "in PARTITION WITH, %s is not supported", construct)
 	}
 }
 
-// checkSpentWindow refuses what needs a window that a table's join or a subquery has since come after.
+// checkSpentWindow refuses what needs a window that a join or a subquery has since come after.
 func (s *selection) checkSpentWindow(g *grouping, having *expr.Expr) {
 	if q := s.query; s.spentWindow && (g.isNeeded(having) || q.OrderBy != nil || q.Limit != nil || q.Offset != nil) {
-		s.problems.Errorf(q.Span, "aggregating or ordering this window after a join with a table, UNNEST, IN or EXISTS is not supported").
+		s.problems.Errorf(q.Span, "aggregating or ordering this window after this kind of join, UNNEST, IN or EXISTS is not supported").
 			Hintf("write the WINDOW clause after the join, or do the join in a subquery")
 	}
 }

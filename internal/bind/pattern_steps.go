@@ -104,6 +104,9 @@ func (m *stepping) unite() {
 				}
 			}
 		}
+		if hasTime && len(m.streams) > 1 {
+			own.rows.refuseLate()
+		}
 		operands = append(operands, m.project(own.rows, items))
 	}
 	if m.events = operands[0]; len(operands) > 1 {
@@ -158,13 +161,7 @@ func (m *stepping) result() *relation {
 		m.visit(q.Where, func(written sql.Expr) (*expr.Expr, bool) { return m.navigate(written, afterAll) })
 		m.node.Accept = m.scopeOf(&relation{}, "the WHERE of a PATTERN without EVERY").condition(q.Where)
 	}
-	clauses := slices.Concat([]sql.Expr{q.Where, q.Having, q.Qualify}, q.GroupBy)
-	for _, it := range q.Items {
-		clauses = append(clauses, it.Expr)
-	}
-	for _, order := range q.OrderBy {
-		clauses = append(clauses, order.Expr)
-	}
+	clauses := clausesOf(q)
 	for i := 0; i < len(clauses) && !m.failed(); i++ {
 		m.visit(clauses[i], func(written sql.Expr) (*expr.Expr, bool) {
 			if name, ok := written.(*sql.Name); ok && name.Relation.Name == "" {
@@ -183,7 +180,7 @@ func (m *stepping) result() *relation {
 		for i := 0; i < len(stream.rows.columns) && s.AbsentFor == nil; i++ {
 			value := m.inResult(m.last(variable, m.eventOf(s.stream, "").column(stream.first+i), 0))
 			field := vec.Field{Name: stream.rows.columns[i].Name, Type: value.Type}
-			named[value.Index] = column{Field: field, relation: m.node.Variables[variable].Name, rank: len(named)}
+			named[value.Index] = column{Field: field, relation: m.node.Variables[variable].Name, rank: len(named), hidden: field.Name == ""}
 		}
 	}
 	r := m.finish()

@@ -42,9 +42,11 @@ func (w *windowing) withArrival(c *placedCall) (order plan.Order, ok bool) {
 	return order[:clock+1], true
 }
 
-// numberArrivals appends a column that counts rows from 1, and returns it.
-func (r *relation) numberArrivals() int {
-	r.become(&plan.Over{Unary: plan.Unary{Input: r.node}, Time: plan.NoColumn, Frame: allRowsSoFar, Numberings: numberings[:1]})
+// numberArrivals appends a column that counts the rows of each key from 1, and returns it.
+func (r *relation) numberArrivals(keys ...int) int {
+	r.become(&plan.Over{
+		Unary: plan.Unary{Input: r.node}, Keys: slices.Clone(keys), Time: plan.NoColumn, Frame: allRowsSoFar, Numberings: numberings[:1],
+	})
 	return len(r.columns) - 1
 }
 

@@ -29,9 +29,9 @@ func (s *selection) rated(q *sql.Select) *relation {
 	width := len(r.columns) - s.rateKeys
 	switch node.Keys = plan.Indexes(len(r.columns))[width:]; {
 	case node.Mode == plan.RateSnapshot:
-		if r.node = asChangelog(r.node, node.Keys); r.node == nil {
+		if r.node = asChangelog(r.node, node.Keys); r.node == nil || s.spentWindow || q.Limit != nil || q.Offset != nil {
 			s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT is not supported for this query").
-				Hintf("it takes filters and one aggregate over a stream, with no window or a sliding one, and no use of the clock in its result")
+				Hintf("it takes no session, step, join of windows or LIMIT, and no use of the clock in its result")
 			return nil
 		}
 	case r.updating && r.isTable && !r.isJoin:
@@ -45,6 +45,10 @@ func (s *selection) rated(q *sql.Select) *relation {
 	r.become(node)
 	r.forgetTime()
 	return s.project(r, r.items(width))
+}
+
+func (s *selection) takesSnapshots() bool {
+	return s.query.Rate != nil && sameName(s.query.Rate.Mode, string(plan.RateSnapshot))
 }
 
 // withRateKeys adds the key of a query's partition to its items, if a rate limit has to keep partitions apart.
@@ -73,10 +77,17 @@ func (b *binder) eventCount(written sql.Expr) (int64, bool) {
 // The result of one that remembers nothing is the latest row of each partition.
 func asChangelog(root plan.Node, partition []int) plan.Node {
 	ok, aggregated := true, false
-	plan.Walk(root, func(n plan.Node) {
+	var convert func(plan.Node)
+	convert = func(n plan.Node) {
+		if makesEvents(n) {
+			return
+		}
+		for _, input := range n.Inputs() {
+			convert(*input)
+		}
 		var exprs []*expr.Expr
 		switch n := n.(type) {
-		case *plan.Scan:
+		case *plan.Scan, *plan.OpenBatch:
 		case *plan.Filter:
 			exprs = []*expr.Expr{n.Condition}
 		case *plan.Project:
@@ -93,12 +104,27 @@ func asChangelog(root plan.Node, partition []int) plan.Node {
 			ok = false
 		}
 		ok = ok && (!n.Updating() || !slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !e.Repeatable() }))
-	})
-	switch {
+	}
+	switch convert(root); {
 	case !ok:
 		return nil
 	case root.Updating():
 		return root
 	}
 	return &plan.Upsert{Unary: plan.Unary{Input: root}, Keys: partition}
+}
+
+// makesEvents reports whether a node's rows are events in their own right: matches, or lookups outside any window.
+func makesEvents(n plan.Node) (makes bool) {
+	switch n := n.(type) {
+	case *plan.Match:
+		makes = true
+	case *plan.Join:
+		makes = n.LooksUp() >= 0 && !n.Updating()
+		plan.Walk(n, func(below plan.Node) {
+			_, isFlat := below.(*plan.Flatten)
+			makes = makes && !isFlat
+		})
+	}
+	return makes
 }

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -40,6 +41,10 @@ type column struct {
 	part   int
 	// partition is the column's place in the key of PARTITION WITH, from 1.
 	partition int
+	// label is what a plan calls a column that has no name.
+	label string
+	// isStamp marks the time that a row had before it waited in a window.
+	isStamp bool
 }
 
 func sameName(a, b string) bool { return strings.EqualFold(a, b) }
@@ -55,7 +60,7 @@ func relationOf(name string, schema vec.Schema) *relation {
 // hide returns the relation's columns as ones that no name finds.
 func (r *relation) hide() (columns []column) {
 	for _, c := range r.columns {
-		columns = append(columns, column{Field: vec.Field{Type: c.Type}, hidden: true})
+		columns = append(columns, column{Field: vec.Field{Type: c.Type}, hidden: true, label: cmp.Or(c.Name, c.label)})
 	}
 	return columns
 }
@@ -63,7 +68,7 @@ func (r *relation) hide() (columns []column) {
 // compute appends a hidden column, and returns its index.
 func (r *relation) compute(e *expr.Expr) int {
 	wider := plan.Widen(r.node)
-	r.node, r.columns = wider, append(r.columns, column{Field: vec.Field{Type: e.Type}, hidden: true})
+	r.node, r.columns = wider, append(r.columns, column{Field: vec.Field{Type: e.Type}, hidden: true, label: e.String()})
 	return wider.Add(e.String(), e)
 }
 
@@ -98,7 +103,7 @@ func (s *selection) relation(from sql.Relation) *relation {
 		}
 		return s.tableFunction(r, from)
 	case *sql.Windowed:
-		return s.windowClause(s.buildJoins(s.relation(from.Input), nil), from)
+		return s.windowClause(s.stamped(s.buildJoins(s.relation(from.Input), nil)), from)
 	case *sql.Recognize:
 		return s.recognize(s.buildJoins(s.relation(from.Input), nil), from)
 	case *sql.Pattern:

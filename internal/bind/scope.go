@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,7 +120,7 @@ func (in *scope) number(l *sql.Literal) *expr.Expr {
 
 func (in *scope) column(index int) *expr.Expr {
 	c := in.columns[index]
-	return &expr.Expr{Op: expr.Column, Type: c.Type, Name: c.Name, Index: index}
+	return &expr.Expr{Op: expr.Column, Type: c.Type, Name: cmp.Or(c.Name, c.label), Index: index}
 }
 
 func (in *scope) name(n *sql.Name) *expr.Expr {

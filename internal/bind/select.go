@@ -55,7 +55,7 @@ type item struct {
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
 	if q.Set != nil {
-		s.checkPartition(nil, nil)
+		s.checkPartition(nil)
 		return s.orderResult(s.setOperation(q.Set))
 	}
 
@@ -81,7 +81,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 		in.aliases = items
 		having = in.condition(q.Having)
 	}
-	s.checkPartition(r, o)
+	s.checkPartition(r)
 	s.checkSpentWindow(g, having)
 	if len(s.problems.Problems) > known {
 		return nil

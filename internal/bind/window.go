@@ -119,7 +119,7 @@ var clauseKinds = map[string]struct {
 func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 	name := strings.ToLower(clause.Kind.Name)
 	kind, known := clauseKinds[name]
-	if !known {
+	if !known || name == "tumbling" && len(clause.Args) == 1 && s.takesSnapshots() {
 		return s.keptWindow(r, clause)
 	}
 	args, w := clause.Args, &plan.Windowing{Kind: plan.Tumble}
@@ -161,7 +161,7 @@ func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 		w.Offset = -size // so that windows end, rather than start, on multiples of the step
 	case name != "tumbling":
 		r.window, r.isJoin = &ownWindow{length: size, first: len(r.columns), clause: true}, false
-		r.columns = append(r.columns, column{Field: vec.Field{Type: vec.BigInt.Type()}, hidden: true})
+		r.columns = append(r.columns, column{Field: vec.Field{Type: vec.BigInt.Type()}, hidden: true, label: "arrival"})
 		return r
 	}
 	return s.appendWindow(r, &ownWindow{Windowing: w, clause: true}, keys, clause.Kind.Span)

@@ -109,8 +109,26 @@ func (s *selection) joinedSide(r *relation, of *sql.Join) (*relation, plan.Keepi
 	if own.join.Residual != nil && !s.canRetract(r, own.join.Residual, of.Span) {
 		return nil, plan.Keeping{}
 	}
-	pair := own.first + len(plan.SlidingFields)
-	return r, plan.Keeping{Kind: plan.KeepJoined, Partition: r.partitionColumns(), Key: []int{pair, pair + 1}, External: plan.NoColumn}
+	return r, r.joinedWindow(own)
+}
+
+// joinedWindow holds the pairs of a join of windows until that takes them back.
+func (r *relation) joinedWindow(own *ownWindow) plan.Keeping {
+	return plan.Keeping{Kind: plan.KeepJoined, Partition: r.partitionColumns(), Key: pairColumns(own.first), External: plan.NoColumn}
+}
+
+// pairColumns returns the [plan.PairFields] of a join whose own columns start at first.
+func pairColumns(first int) []int {
+	return []int{first + len(plan.SlidingFields), first + len(plan.SlidingFields) + 1}
+}
+
+// refuseLate fails a stream's late rows while they are still its own, before a union with others.
+func (r *relation) refuseLate() {
+	r.node = &plan.OnTime{Unary: plan.Unary{Input: r.node}, Time: r.eventTime()}
+}
+
+func (s *selection) startsWithBatch() bool {
+	return keptKinds()[strings.ToLower(firstWindowClause(s.query.From).Kind.Name)].kind.IsBatch()
 }
 
 func (s *selection) windowJoin(written *sql.Join) *relation {
@@ -155,7 +173,7 @@ func (s *selection) windowJoin(written *sql.Join) *relation {
 		r.columns[i].partition = 0
 	}
 	for i, key := range partition {
-		r.columns = append(r.columns, column{Field: vec.Field{Type: key.Type}, hidden: true, partition: i + 1})
+		r.columns = append(r.columns, column{Field: vec.Field{Type: key.Type}, hidden: true, label: "partition", partition: i + 1})
 	}
 	if node.Windows[plan.Left].Kind.IsBatch() && !node.Preserved[plan.Right] {
 		r.offerBatches()
@@ -213,6 +231,10 @@ func (s *selection) planWindowJoin(node *plan.WindowJoin, j *joining, r *relatio
 	left, right := &node.Windows[plan.Left], &node.Windows[plan.Right]
 	if a, b := j.sides[plan.Left].eventTime(), j.sides[plan.Right].eventTime(); min(a, b) >= 0 && (left.Kind.IsTimed() || right.Kind.IsTimed()) {
 		node.Time = share("time", in.column(a), in.column(starts[plan.Right]+b))
+		for side, stream := range j.sides {
+			stream.refuseLate()
+			operands[side].Input = stream.node
+		}
 	}
 	for i := range left.Partition {
 		a, b := in.column(left.Partition[i]), in.column(right.Partition[i])
@@ -250,15 +272,15 @@ func (g *grouping) canAggregateJoin() bool {
 	if own == nil || own.join == nil {
 		return true
 	}
-	if first := firstWindowClause(g.query.From); keptKinds()[strings.ToLower(first.Kind.Name)].kind.IsBatch() {
+	if g.startsWithBatch() {
 		g.problems.Errorf(g.query.Span, "an aggregate over a right, full or chained join whose first window is a batch is not supported").
 			Hintf("insert the join into a stream, and aggregate that")
 		return false
 	}
-	for _, c := range g.calls {
-		if c.function.ByArrival && c.function != aggregate.Latest {
-			g.refuseUnordered(c)
-			return false
+	if slices.ContainsFunc(g.calls, func(c *call) bool { return c.function.ByArrival && c.function != aggregate.Latest }) {
+		pairs, window := own.build, g.input.joinedWindow(own)
+		own.build = func(input plan.Node, waits bool) plan.Node {
+			return renumbered(pairs(input, waits), window, own.first, waits)
 		}
 	}
 	return own.join.Residual == nil || g.canRetract(&relation{updating: true}, own.join.Residual, g.query.Span)

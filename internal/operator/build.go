@@ -6,6 +6,7 @@ import (
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
+	"github.com/eventflux-go/eventflux/vec"
 )
 
 // NewJunction returns the operator for a node with several inputs.
@@ -27,6 +28,10 @@ func New(node plan.Node, site Site) Operator {
 		return NewProject(node.Exprs, site)
 	case *plan.NewRows:
 		return &newRows{view{Site: site}}
+	case *plan.Flatten:
+		return &flatten{view: view{Site: site}, leaves: vec.New(vec.Boolean.Type(), 0)}
+	case *plan.OnTime:
+		return &onTime{view{Site: site}, node.Time}
 	case *plan.Assign:
 		return newAssign(node, site)
 	case *plan.Unnest:
@@ -56,6 +61,8 @@ func New(node plan.Node, site Site) Operator {
 		return newSlide(node, site)
 	case *plan.Retain:
 		return newRetain(node, site)
+	case *plan.OpenBatch:
+		return newOpenBatch(node, site)
 	case *plan.Release:
 		return newRelease(node, site)
 	case *plan.WindowJoin:

@@ -177,6 +177,8 @@ func (k *keeper) take(b *Batch, row int32, now int64) (id state.ID, f fate) {
 	case b.change(row) == vec.Delete:
 		k.forget(k.counterOf.IDs[row])
 		f = fateRefused
+	case k.Kind == plan.KeepFound:
+		f = k.takeFound(k.counterOf.IDs[row], id, b.Cols[k.External].Bools[row])
 	case k.counters != nil:
 		f = k.count(w, k.counterOf.IDs[row], id)
 	case k.Kind == plan.KeepJoinedBatch && b.Cols[k.External].Ints[row] == 0:

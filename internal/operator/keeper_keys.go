@@ -98,3 +98,17 @@ func (k *keeper) forget(key state.ID) {
 	k.replace(c, state.None)
 	k.idle, c.count = append(k.idle, key), 0
 }
+
+// takeFound lists a joined row under the event that found it. One that says its event leaves evicts that list.
+func (k *keeper) takeFound(key, id state.ID, leaves bool) fate {
+	c := k.counter(key)
+	if !leaves {
+		k.row(id).next, c.row, c.count = c.row, id, 1
+		return fateHeld
+	}
+	for ; c.row != state.None; c.row = k.peek(c.row).next {
+		k.left = append(k.left, c.row)
+	}
+	k.idle, c.count = append(k.idle, key), 0
+	return fateRefused
+}

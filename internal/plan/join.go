@@ -53,6 +53,8 @@ type Join struct {
 	HoldBack   int64
 	// RightFirst says that of rows which one event causes on both sides, the right one arrives first.
 	RightFirst bool
+	// KeepsOrder says that RightFirst does not depend on the order of the queries.
+	KeepsOrder bool
 	// TTL is the time on the clock for which a side that nothing else frees keeps a row; 0 means for ever.
 	TTL time.Duration
 }

@@ -24,6 +24,9 @@ const (
 	KeepLossyFrequent KeepKind = "lossyFrequent"
 	// KeepJoined holds each row of a [WindowJoin] until that deletes it. Its key is their [PairFields].
 	KeepJoined KeepKind = "joined"
+	// KeepFound holds what each event of a window has found in a table, until a row whose External column is true
+	// says that the event has left. Its key tells the events apart.
+	KeepFound KeepKind = "found"
 
 	KeepLengthBatch       KeepKind = "lengthBatch"
 	KeepTumbling          KeepKind = "tumbling"
@@ -182,4 +185,30 @@ func (r *Release) prune(wanted []bool) (moved []int) {
 
 func (r *Release) meaning(in []meaning) meaning {
 	return ownMeaning(r, in, "release", r.digest(in[0]), in[0].column(r.Time), r.Early, in[0].columns)
+}
+
+// OpenBatch is a changelog of the rows in the open batch of a window, with [SlidingFields] appended.
+type OpenBatch struct {
+	Unary
+	Keeping
+	Time int // or NoColumn for arrival time
+}
+
+// Schema implements [Node].
+func (o *OpenBatch) Schema() vec.Schema { return slices.Concat(o.Input.Schema(), SlidingFields) }
+
+// Updating implements [Node].
+func (*OpenBatch) Updating() bool { return true }
+
+// UsesEventTime implements [Stateful].
+func (o *OpenBatch) UsesEventTime() bool { return o.Time != NoColumn }
+
+func (o *OpenBatch) String() string { return "open batch of " + o.describe(o.Input) }
+
+func (o *OpenBatch) prune(wanted []bool) (moved []int) {
+	return pruneAppending(o.Input, wanted, append(o.Places(), &o.Time)...)
+}
+
+func (o *OpenBatch) meaning(in []meaning) meaning {
+	return ownMeaning(o, in, "open batch", o.digest(in[0]), in[0].column(o.Time), in[0].columns)
 }

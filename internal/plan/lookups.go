@@ -35,7 +35,7 @@ func orderLookups(app *App) {
 	for _, q := range app.Queries {
 		Walk(q.Root, func(n Node) {
 			join, ok := n.(*Join)
-			if !ok || join.LooksUp() < 0 {
+			if !ok || join.LooksUp() < 0 || join.KeepsOrder {
 				return
 			}
 			// For each side, the first query by which each stream's rows set out for it.
