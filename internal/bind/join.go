@@ -40,10 +40,11 @@ func (s *selection) join(written *sql.Join) *relation {
 	if s.joinsWindows(written) {
 		return s.windowJoin(written)
 	}
-	if moved := s.windowedLookup(written); moved != nil {
+	side := s.lookupSide(written)
+	if moved := s.windowedLookup(written); moved != nil && (side < 0 || s.needsWindow()) {
 		return s.relation(moved)
 	}
-	if side := s.lookupSide(written); side >= 0 {
+	if side >= 0 {
 		return s.lookupInWindow(written, side)
 	}
 	left := s.withWindowRows(s.relation(written.Left))

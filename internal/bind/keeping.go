@@ -232,6 +232,7 @@ func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
 		r.slide(func(input plan.Node, waits bool) plan.Node {
 			return &plan.Retain{Unary: plan.Unary{Input: input}, Keeping: window, ArrivalsOnly: waits}
 		}, window)
+		r.window.untimed = true
 		return r
 	}
 

@@ -75,8 +75,9 @@ func (s *selection) copies(names []sql.Ident) *relation {
 		}
 	}
 	for i, first := range keys[0] {
-		common, ok := first.expr.Type, true
+		common := first.expr.Type
 		for _, items := range keys {
+			var ok bool
 			if common, ok = scalar.Common(common, items[i].expr.Type); !ok {
 				s.problems.Errorf(items[i].span, "this key has no common type in the streams of the partition")
 				return nil

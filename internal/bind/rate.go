@@ -29,7 +29,7 @@ func (s *selection) rated(q *sql.Select) *relation {
 	width := len(r.columns) - s.rateKeys
 	switch node.Keys = plan.Indexes(len(r.columns))[width:]; {
 	case node.Mode == plan.RateSnapshot:
-		if r.node = asChangelog(r.node, node.Keys); r.node == nil || s.spentWindow || q.Limit != nil || q.Offset != nil {
+		if r.node = asChangelog(r.node, node.Keys); r.node == nil || q.Limit != nil || q.Offset != nil {
 			s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT is not supported for this query").
 				Hintf("it takes no session, step, join of windows or LIMIT, and no use of the clock in its result")
 			return nil
@@ -122,8 +122,10 @@ func makesEvents(n plan.Node) (makes bool) {
 	case *plan.Join:
 		makes = n.LooksUp() >= 0 && !n.Updating()
 		plan.Walk(n, func(below plan.Node) {
-			_, isFlat := below.(*plan.Flatten)
-			makes = makes && !isFlat
+			switch below.(type) {
+			case *plan.Retain, *plan.Slide, *plan.OpenBatch, *plan.Release, *plan.Hold, *plan.WindowJoin:
+				makes = false
+			}
 		})
 	}
 	return makes

@@ -33,7 +33,7 @@ type column struct {
 	span     diag.Span // of the select item that it comes from
 	// hidden keeps a column out of *, and lets any other of its name go first.
 	hidden bool
-	// rank is below zero for a column that * lists first.
+	// rank is below zero for a column that * lists first, and above it gives the order of a pattern's.
 	rank      int
 	eventTime bool
 	// bounds is the window whose start, end or last instant the column is, as part says.

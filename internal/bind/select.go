@@ -30,6 +30,7 @@ type selection struct {
 	versioned    *sql.Versioned // the one that the join being bound takes
 	ownScans     int            // of a query in PARTITION WITH, outside its subqueries
 	spentWindow  bool           // a WINDOW clause has been built, so that only its rows are left
+	joinsFurther bool           // a join of windows takes the join being bound as a side
 	computedKeys []computedKey
 	groupsAll    bool
 	deferred     map[*scalar.Bound]*deferred
@@ -91,11 +92,12 @@ func (s *selection) bind(q *sql.Select) *relation {
 	}
 
 	items = slices.Concat(items, o.extra, qualify)
-	if g.isNeeded(having) {
+	onlyFilters := r.window != nil && r.window.clause && !g.isNeeded(nil) // so a batch keeps its rows
+	if g.isNeeded(having) && !onlyFilters {
 		s.appendsVersions = s.appendsVersions && s.windowCalls == nil
 		r = g.build(items, having)
 	} else {
-		r = s.project(s.applyWindows(s.filter(s.settled(r), where, q.Where), items))
+		r = s.project(s.applyWindows(s.filter(s.filter(s.settled(r), where, q.Where), having, q.Having), items))
 	}
 	if r != nil && q.Distinct {
 		r = s.distinct(r)
@@ -159,6 +161,8 @@ func (in *scope) expand(star *sql.Star) (items []item) {
 	order := plan.Indexes(len(in.columns))
 	if star.Relation.Name == "" {
 		slices.SortStableFunc(order, func(a, b int) int { return in.columns[a].rank - in.columns[b].rank })
+	} else { // USING moves no column of rel.*
+		slices.SortStableFunc(order, func(a, b int) int { return max(in.columns[a].rank, 0) - max(in.columns[b].rank, 0) })
 	}
 	for _, i := range order {
 		if c := in.columns[i]; (!c.hidden || c.rank < 0 && star.Relation.Name != "") && (star.Relation.Name == "" || sameName(c.relation, star.Relation.Name)) {

@@ -28,6 +28,8 @@ type ownWindow struct {
 	batches *ownWindow
 	// passes says that it may evict a row as that comes.
 	passes bool
+	// untimed says that it slides, and that only its own arrivals make rows leave.
+	untimed bool
 }
 
 // mostWindowsOfRow bounds the output that one row of a hopping or cumulating window can cause.

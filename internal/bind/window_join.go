@@ -75,7 +75,14 @@ func (s *selection) namesTable(r sql.Relation) bool {
 // windowSide binds one side of a join, with its own window or else the other's.
 func (s *selection) windowSide(written sql.Relation, of *sql.Join) (*relation, plan.Keeping) {
 	input, clause := withoutWindow(written)
+	if lookup, isJoin := input.(*sql.Join); isJoin && clause == nil {
+		if moved := s.windowedLookup(lookup); moved != nil {
+			input, clause = moved.Input, moved
+		}
+	}
 	if clause == nil && firstWindowClause(input) != nil {
+		defer func(was bool) { s.joinsFurther = was }(s.joinsFurther)
+		s.joinsFurther = true
 		return s.joinedSide(s.buildJoins(s.relation(input), nil), of)
 	}
 	if other := firstWindowClause(of); clause == nil {
@@ -100,35 +107,35 @@ func (s *selection) joinedSide(r *relation, of *sql.Join) (*relation, plan.Keepi
 		return nil, plan.Keeping{}
 	}
 	own := r.window
-	if own == nil || own.join == nil || own.passes || own.join.Time != plan.NoColumn {
-		s.problems.Errorf(of.Span, "joining a further stream is not supported after a table, a sort or lossyFrequent window, or event time").
+	if own == nil || own.passes || !own.untimed && (own.join == nil || own.join.Time != plan.NoColumn) {
+		s.problems.Errorf(of.Span, "joining a further stream is not supported after this join and its windows").
 			Hintf("insert the first join into a stream, and join that")
 		return nil, plan.Keeping{}
 	}
 	r.node, r.window, r.updating = own.rows(r, false), nil, true
-	if own.join.Residual != nil && !s.canRetract(r, own.join.Residual, of.Span) {
+	if own.join != nil && own.join.Residual != nil && !s.canRetract(r, own.join.Residual, of.Span) {
 		return nil, plan.Keeping{}
 	}
 	return r, r.joinedWindow(own)
 }
 
-// joinedWindow holds the pairs of a join of windows until that takes them back.
+// joinedWindow holds the rows of a join over windows until that takes them back.
 func (r *relation) joinedWindow(own *ownWindow) plan.Keeping {
-	return plan.Keeping{Kind: plan.KeepJoined, Partition: r.partitionColumns(), Key: pairColumns(own.first), External: plan.NoColumn}
+	return plan.Keeping{Kind: plan.KeepJoined, Partition: r.partitionColumns(), Key: own.identity(0), External: plan.NoColumn}
 }
 
-// pairColumns returns the [plan.PairFields] of a join whose own columns start at first.
-func pairColumns(first int) []int {
+// identity returns the columns that tell a sliding window's rows apart, after some others have been put before them.
+func (w *ownWindow) identity(before int) []int {
+	first := before + w.first
+	if w.join == nil {
+		return []int{first + plan.SlidingArrival}
+	}
 	return []int{first + len(plan.SlidingFields), first + len(plan.SlidingFields) + 1}
 }
 
 // refuseLate fails a stream's late rows while they are still its own, before a union with others.
 func (r *relation) refuseLate() {
 	r.node = &plan.OnTime{Unary: plan.Unary{Input: r.node}, Time: r.eventTime()}
-}
-
-func (s *selection) startsWithBatch() bool {
-	return keptKinds()[strings.ToLower(firstWindowClause(s.query.From).Kind.Name)].kind.IsBatch()
 }
 
 func (s *selection) windowJoin(written *sql.Join) *relation {
@@ -272,7 +279,7 @@ func (g *grouping) canAggregateJoin() bool {
 	if own == nil || own.join == nil {
 		return true
 	}
-	if g.startsWithBatch() {
+	if isBatch(firstWindowClause(g.query.From)) {
 		g.problems.Errorf(g.query.Span, "an aggregate over a right, full or chained join whose first window is a batch is not supported").
 			Hintf("insert the join into a stream, and aggregate that")
 		return false

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
@@ -36,10 +37,10 @@ func clausesOf(q *sql.Select) []sql.Expr {
 	return clauses
 }
 
-// needsWindow reports whether the query aggregates or orders, and so needs more of a window than its rows.
+// needsWindow reports whether the query aggregates, orders or joins further, and so needs more of a window than its rows.
 func (s *selection) needsWindow() bool {
 	q := s.query
-	return q.GroupBy != nil || q.Having != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil ||
+	return s.joinsFurther || q.GroupBy != nil || q.Having != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil ||
 		s.calls(func(c *sql.Call) bool {
 			f, _ := aggregateOf(c)
 			return f != nil && !isWindowCall(c)
@@ -47,7 +48,7 @@ func (s *selection) needsWindow() bool {
 }
 
 // lookupSide returns the side of a join that has a window and looks rows up in the other, a table, if the query
-// needs that window. Otherwise it returns -1.
+// needs that window or it is a batch. Otherwise it returns -1.
 func (s *selection) lookupSide(written *sql.Join) int {
 	if written.AsOf || written.Natural || written.Using != nil || written.Kind == sql.Semi || written.Kind == sql.Anti {
 		return -1
@@ -55,7 +56,8 @@ func (s *selection) lookupSide(written *sql.Join) int {
 	inputs := [2]sql.Relation{written.Left, written.Right}
 	for side, stream := range inputs {
 		table, isNamed := withoutAliases(inputs[1-side]).(*sql.Named)
-		if isNamed && s.namesTable(table) && firstWindowClause(stream) != nil && s.needsWindow() {
+		clause := firstWindowClause(stream)
+		if isNamed && s.namesTable(table) && clause != nil && (s.needsWindow() || isBatch(clause)) {
 			return side
 		}
 	}
@@ -75,7 +77,10 @@ func (s *selection) lookupInWindow(written *sql.Join, side int) *relation {
 	own := stream.window
 	switch {
 	case own == nil:
-	case s.computedKeys != nil || own.join != nil && (s.startsWithBatch() || own.join.Residual != nil && !own.join.Residual.Repeatable()):
+	case own.Windowing != nil && !s.needsWindow():
+		stream.skipBatches()
+		own = nil
+	case !s.needsWindow() || s.computedKeys != nil || own.join != nil && !s.canHoldPairs(own.join):
 		stream, own = s.withWindowRows(stream), nil
 	default:
 		stream.node, stream.window = own.rows(stream, false), nil
@@ -111,17 +116,34 @@ func (s *selection) lookupInWindow(written *sql.Join, side int) *relation {
 		stands := &expr.Expr{Op: expr.Or, Type: found.Type, Args: []*expr.Expr{leaves, found}}
 		r.node = &plan.Filter{Unary: plan.Unary{Input: r.node}, Condition: stands}
 	}
-	window, first := plan.Keeping{Kind: plan.KeepFound, External: leaves.Index}, r.window.first
-	if window.Key = []int{first}; own.join != nil {
-		window.Key = pairColumns(first)
-	}
+	window, first := plan.Keeping{Kind: plan.KeepFound, Key: own.identity(starts[side]), External: leaves.Index}, r.window.first
 	r.window.build = func(input plan.Node, waits bool) plan.Node { return renumbered(input, window, first, waits) }
 	return r
 }
 
+func isBatch(clause *sql.Windowed) bool {
+	name := strings.ToLower(clause.Kind.Name)
+	return name == "session" || name == "sliding" && len(clause.Args) > 1 || keptKinds()[name].kind.IsBatch()
+}
+
+// canHoldPairs reports whether aggregates can go by the pairs that a join gives and takes back.
+func (s *selection) canHoldPairs(join *plan.WindowJoin) bool {
+	return !isBatch(firstWindowClause(s.query.From)) && (join.Residual == nil || join.Residual.Repeatable())
+}
+
+// skipBatches lets each row of a batch window go on at once. Only a tumbling one knows its bounds by then.
+func (r *relation) skipBatches() {
+	own := r.window
+	if r.window = nil; own.Kind == plan.Tumble {
+		r.node = own.rows(r, false)
+	} else {
+		r.columns = r.columns[:own.first]
+	}
+}
+
 // after describes a window whose rows have been built, and have since got more columns before their own.
 func (w *ownWindow) after(columns int) *ownWindow {
-	moved := &ownWindow{first: w.first + columns, clause: true, passes: w.passes}
+	moved := &ownWindow{first: w.first + columns, clause: true, passes: w.passes, untimed: w.untimed}
 	moved.build = func(input plan.Node, _ bool) plan.Node { return input }
 	for _, key := range w.keys {
 		moved.keys = append(moved.keys, key+columns)
