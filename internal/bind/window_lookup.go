@@ -37,10 +37,11 @@ func clausesOf(q *sql.Select) []sql.Expr {
 	return clauses
 }
 
-// needsWindow reports whether the query aggregates, orders or joins further, and so needs more of a window than its rows.
+// needsWindow reports whether the query needs more of a window than the rows that enter it.
 func (s *selection) needsWindow() bool {
 	q := s.query
-	return s.joinsFurther || q.GroupBy != nil || q.Having != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil ||
+	return s.joinsFurther || s.takesSnapshots() ||
+		q.GroupBy != nil || q.Having != nil || q.OrderBy != nil || q.Limit != nil || q.Offset != nil ||
 		s.calls(func(c *sql.Call) bool {
 			f, _ := aggregateOf(c)
 			return f != nil && !isWindowCall(c)
