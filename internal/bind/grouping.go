@@ -134,8 +134,12 @@ func (g *grouping) planWindow() (keys []*expr.Expr) {
 	if g.query.Sets != nil {
 		add(g.setNumber())
 	}
-	if own != nil && own.clause && own.Windowing != nil {
-		for _, index := range append(slices.Clip(own.keys), own.first+plan.WindowStart, own.first+plan.WindowEnd) {
+	if own != nil && own.clause {
+		columns := slices.Clip(own.keys)
+		if own.Windowing != nil {
+			columns = append(columns, own.first+plan.WindowStart, own.first+plan.WindowEnd)
+		}
+		for _, index := range columns {
 			add(in.column(index))
 		}
 	}

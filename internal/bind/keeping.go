@@ -41,6 +41,7 @@ func keptKinds() map[string]keptKind {
 		"tumbling":          {plan.KeepTumbling, "size", 1, 1, (*keptArgs).length},
 		"timebatch":         {plan.KeepTimeBatch, "size", 1, 1, (*keptArgs).length},
 		"externaltimebatch": {plan.KeepExternalTimeBatch, "column, size", 2, 2, (*keptArgs).external},
+		"session":           {plan.KeepSession, "gap [, column]", 1, 2, (*keptArgs).session},
 		"cron":              {plan.KeepCron, "'schedule'", 1, 1, (*keptArgs).schedule},
 	}
 }
@@ -120,6 +121,15 @@ func (a *keptArgs) external() (ok bool) {
 	}
 	kind := a.columns[a.window.External].Type.Kind
 	return (kind.IsInteger() || kind.IsTimestamp() || a.refuse(arg, "a timestamp, or milliseconds since the epoch")) && a.length()
+}
+
+func (a *keptArgs) session() bool {
+	if ok := a.length(); !ok || len(a.rest) == 0 {
+		return ok
+	}
+	column, ok := a.value()
+	a.window.Apart = []int{column}
+	return ok
 }
 
 func (a *keptArgs) sorted() bool {
@@ -206,6 +216,9 @@ func (s *selection) keeping(r *relation, clause *sql.Windowed) (_ plan.Keeping, 
 		s.unknownWindow(clause.Kind)
 	case len(a.rest) < kind.fewest || len(a.rest) > kind.most:
 		s.problems.Errorf(clause.Kind.Span, "expected WINDOW %s(%s)", clause.Kind.Name, kind.params)
+	case kind.kind == plan.KeepSession && len(a.rest) == 1 && s.query.GroupBy != nil:
+		s.problems.Errorf(clause.Kind.Span, "in a join or a snapshot, a session cannot take its key from GROUP BY").
+			Hintf("write WINDOW %s(gap, column)", clause.Kind.Name)
 	case r != nil && s.canWindow(r, clause.Kind.Span) && s.keepOut(r, clause.Where):
 		ok = kind.read(a)
 		a.window.Partition = r.partitionColumns()
@@ -246,6 +259,7 @@ func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
 		r.slide(func(input plan.Node, _ bool) plan.Node {
 			return &plan.OpenBatch{Unary: plan.Unary{Input: input}, Keeping: window, Time: node.Time}
 		})
+		r.window.keys = slices.Clone(window.Apart)
 		return r
 	}
 	if r.forgetTime(); !window.Kind.IsBatch() { // a delay, which is the same in every partition

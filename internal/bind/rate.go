@@ -31,7 +31,7 @@ func (s *selection) rated(q *sql.Select) *relation {
 	case node.Mode == plan.RateSnapshot:
 		if r.node = asChangelog(r.node, node.Keys); r.node == nil || q.Limit != nil || q.Offset != nil {
 			s.problems.Errorf(written.Span, "OUTPUT SNAPSHOT is not supported for this query").
-				Hintf("it takes a stream or its lookups, with no session, step or LIMIT, and no use of the clock in its result")
+				Hintf("it takes no LIMIT, window with a step, join of streams or use of the clock in its result; with a table, write WINDOW after ON")
 			return nil
 		}
 	case r.updating && r.isTable && !r.isJoin:

@@ -121,7 +121,7 @@ var clauseKinds = map[string]struct {
 func (s *selection) windowClause(r *relation, clause *sql.Windowed) *relation {
 	name := strings.ToLower(clause.Kind.Name)
 	kind, known := clauseKinds[name]
-	if !known || name == "tumbling" && len(clause.Args) == 1 && s.takesSnapshots() {
+	if !known || s.takesSnapshots() && (name == "session" || name == "tumbling" && len(clause.Args) == 1) {
 		return s.keptWindow(r, clause)
 	}
 	args, w := clause.Args, &plan.Windowing{Kind: plan.Tumble}

@@ -89,8 +89,8 @@ func (s *selection) windowSide(written sql.Relation, of *sql.Join) (*relation, p
 		clause = &sql.Windowed{Kind: other.Kind, Args: other.Args}
 	}
 	name := strings.ToLower(clause.Kind.Name)
-	if name == "session" || name == "delay" || (name == "sliding" || name == "tumbling") && len(clause.Args) > 1 {
-		s.problems.Errorf(clause.Kind.Span, "a join over a session, a delay, or a window with a step or a zone is not supported")
+	if name == "delay" || (name == "sliding" || name == "tumbling") && len(clause.Args) > 1 {
+		s.problems.Errorf(clause.Kind.Span, "a join over a delay, or a window with a step or a zone is not supported")
 		return nil, plan.Keeping{}
 	}
 	r := s.buildJoins(s.relation(input), nil)
@@ -192,6 +192,7 @@ func (s *selection) windowJoin(written *sql.Join) *relation {
 func (r *relation) offerBatches() {
 	own, pairs, bounds := r.window, r.window.build, plan.Batches()
 	window := plan.Keeping{Kind: plan.KeepJoinedBatch, Partition: r.partitionColumns(), External: own.first + plan.SlidingArrival}
+	window.Apart = slices.Clone(own.join.Windows[plan.Left].Apart)
 	own.batches = &ownWindow{Windowing: bounds, first: len(r.columns), clause: true, build: func(input plan.Node, _ bool) plan.Node {
 		own.join.ShowsCloses = true
 		return &plan.Release{Unary: plan.Unary{Input: pairs(input, true)}, Keeping: window, Time: plan.NoColumn}

@@ -124,7 +124,7 @@ func (s *selection) lookupInWindow(written *sql.Join, side int) *relation {
 
 func isBatch(clause *sql.Windowed) bool {
 	name := strings.ToLower(clause.Kind.Name)
-	return name == "session" || name == "sliding" && len(clause.Args) > 1 || keptKinds()[name].kind.IsBatch()
+	return name == "sliding" && len(clause.Args) > 1 || keptKinds()[name].kind.IsBatch()
 }
 
 // canHoldPairs reports whether aggregates can go by the pairs that a join gives and takes back.

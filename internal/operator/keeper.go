@@ -78,7 +78,7 @@ const lastTime = state.Never - 1
 
 // newKeeper returns a keeper that stores some adjacent columns of its input.
 func newKeeper(window plan.Keeping, input plan.Node, first, width int, site Site) *keeper {
-	in, schema, windowKey := site.State, input.Schema(), window.Partition
+	in, schema, windowKey := site.State, input.Schema(), slices.Concat(window.Partition, window.Apart)
 	if window.Kind == plan.KeepUnique || window.Kind == plan.KeepFirstUnique || window.Kind == plan.KeepJoined {
 		windowKey = nil // their counters say all
 	}
@@ -233,7 +233,13 @@ func (k *keeper) expire(now int64) (at int64, due bool) {
 		return 0, false
 	}
 	w := k.window(timer.ID)
-	if k.left, k.closed = k.left[:0], false; k.Kind != plan.KeepTime {
+	if k.left, k.closed = k.left[:0], false; k.Kind == plan.KeepSession {
+		if newest := k.peek(w.tail); newest.time+k.Size > timer.Time { // it has grown since the timer was set
+			k.timers.Add(state.Timer{Time: newest.time + k.Size, Order: newest.arrival, ID: timer.ID})
+			return timer.Time, true
+		}
+	}
+	if k.Kind != plan.KeepTime {
 		k.close(w)
 	} else {
 		k.evictListedUpTo(w, timer.Time-k.Size)
@@ -248,7 +254,7 @@ func (k *keeper) expire(now int64) (at int64, due bool) {
 // endOf returns when a row that finds its window empty will leave.
 func (k *keeper) endOf(w *keptWindow, now int64) int64 {
 	switch k.Kind {
-	case plan.KeepTime:
+	case plan.KeepTime, plan.KeepSession:
 		return now + k.Size
 	case plan.KeepCron:
 		return min(k.schedule.Next(now), lastTime)

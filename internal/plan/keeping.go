@@ -33,6 +33,7 @@ const (
 	KeepTimeBatch         KeepKind = "timeBatch"
 	KeepExternalTimeBatch KeepKind = "externalTimeBatch"
 	KeepCron              KeepKind = "cron"
+	KeepSession           KeepKind = "session"
 	// KeepJoinedBatch holds the rows of a [WindowJoin] until that shows a close, by a 0 in the External column.
 	KeepJoinedBatch KeepKind = "joinedBatch"
 )
@@ -44,7 +45,7 @@ func (k KeepKind) IsBatch() bool {
 
 // IsTimed reports whether the clock or the watermark makes rows leave.
 func (k KeepKind) IsTimed() bool {
-	return k == KeepTime || k == KeepTumbling || k == KeepTimeBatch || k == KeepCron
+	return k == KeepTime || k == KeepTumbling || k == KeepTimeBatch || k == KeepCron || k == KeepSession
 }
 
 // WholeShare is all rows, as a [Keeping.Share]. A whole number keeps a share such as 0.3 exact.
@@ -61,6 +62,8 @@ type Keeping struct {
 	Order    Order
 	// Key has the columns whose values are told apart or counted.
 	Key []int
+	// Apart has the columns for each value of which a partition has a session, or a batch of what that has joined.
+	Apart []int
 	// Share is how much of the input a key must make up in lossy counting.
 	Share    int64
 	Schedule string
@@ -68,7 +71,7 @@ type Keeping struct {
 
 // Places returns the places in which the window names a column.
 func (k *Keeping) Places() []*int {
-	return slices.Concat(placesOf(k.Partition), placesOf(k.Key), k.Order.places(), []*int{&k.External})
+	return slices.Concat(placesOf(k.Partition), placesOf(k.Key), placesOf(k.Apart), k.Order.places(), []*int{&k.External})
 }
 
 func (k *Keeping) describe(input Node) string {
@@ -85,7 +88,7 @@ func (k *Keeping) describe(input Node) string {
 	case k.Size > 0:
 		args = append(args, strconv.FormatInt(k.Size, 10))
 	}
-	args = append(args, pick(input.Schema(), k.Key).Names()...)
+	args = append(args, pick(input.Schema(), slices.Concat(k.Key, k.Apart)).Names()...)
 	return fmt.Sprintf("%s(%s)%s%s", k.Kind, strings.Join(args, ", "), k.Order.describe(input), describeKeys(input, k.Partition))
 }
 
@@ -102,7 +105,7 @@ func (k *Keeping) Bound() string {
 
 func (k *Keeping) digest(in meaning) string {
 	return digest(k.Kind, pick(in.columns, k.Partition), k.Size, in.column(k.External), k.Order.digest(in),
-		pick(in.columns, k.Key), k.Share, k.Schedule)
+		pick(in.columns, slices.Concat(k.Key, k.Apart)), k.Share, k.Schedule)
 }
 
 // The columns that follow the rows of a sliding window.
