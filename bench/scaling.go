@@ -26,7 +26,7 @@ func growth(b *bench) error {
 	add(b.Scaling.Unbounded, " (unbounded)", "json", false)
 	add(b.Scaling.Hot, " (one key)", "hot", false)
 
-	small := b.scaled(200_000)
+	small := max(b.scaled(200_000), 3_000) // fewer would not reach across the far interval join
 	for _, rows := range []int{small, 10 * small} {
 		if err := errors.Join(b.generate(rows), b.derive("refunds", "rates", "hot")); err != nil {
 			return err
