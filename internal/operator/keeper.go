@@ -39,6 +39,7 @@ type keeper struct {
 	cols, keyCols              []*vec.Vector
 	added, windowOf, counterOf aggregate.Groups
 	retired, idle, emptied     []state.ID
+	neighbours                 []state.ID
 	windowKey                  []int
 	fresh                      freshRows
 }
@@ -129,6 +130,22 @@ func (k *keeper) reserve(b *Batch, sel []int32) {
 		k.keyCols = columnsAt(columnsAt(k.keyCols[:0], b, k.Partition), b, k.Key)
 		k.counters.Upsert(k.keyCols, sel, k.counterOf.IDs, k.counterOf.Records)
 	}
+	if k.rows.Len() > state.CachedRecords && (k.counters != nil || len(k.Partition) > 0) {
+		k.fetchNeighbours(sel)
+	}
+}
+
+// fetchNeighbours brings into the processor's cache the rows that new ones will replace or follow.
+func (k *keeper) fetchNeighbours(sel []int32) {
+	k.neighbours = k.neighbours[:0]
+	for _, row := range sel {
+		if k.counters != nil {
+			k.neighbours = append(k.neighbours, state.As[keyCounter](k.counterOf.Records[row]).row)
+		} else if w := state.As[keptWindow](k.windowOf.Records[row]); w.head != state.None {
+			k.neighbours = append(k.neighbours, w.head, w.tail)
+		}
+	}
+	k.rows.Fetch(k.neighbours)
 }
 
 // end stores the fresh rows that are still held, and forgets the windows and keys that have nothing to remember.

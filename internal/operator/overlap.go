@@ -24,12 +24,12 @@ type overlap struct {
 	live  state.Array
 	parts *state.Table
 
-	moving   []state.ID
-	keys     *output
-	listed   arrivals
-	borrowed []uint64
-	turning  []state.ID
-	records  []state.Record // of groups or parts, with their keys in groups
+	moving, ids []state.ID
+	keys        *output
+	listed      arrivals
+	borrowed    []uint64
+	turning     []state.ID
+	records     []state.Record // of groups or parts, with their keys in groups
 }
 
 // The words of a part, after those that it shares with a group. A key has as many.
@@ -91,15 +91,17 @@ func (o *overlap) closeWindow(end, seq int64) {
 		if o.hop != nil {
 			o.expire(keys, end)
 		}
+		o.ids = o.ids[:0]
 		for _, key := range keys {
 			if record := o.byKey.Get(key.id); int64(record[o.own+keyFront]) > end {
 				o.live.Set(kept, uint64(key.id))
 				kept++
 			} else {
 				o.release(o.byKey.Edit(key.id))
-				o.byKey.Remove(key.id)
+				o.ids = append(o.ids, key.id)
 			}
 		}
+		o.byKey.RemoveAll(o.ids)
 	}
 	if kept > 0 {
 		o.timers.Add(state.Timer{Time: end + o.Slide, Order: NoTime})
@@ -133,8 +135,8 @@ func (o *overlap) admit(last int64) {
 			key[o.own+groupOrdinal] = min(key[o.own+groupOrdinal], group[o.own+groupOrdinal])
 			key[o.own+groupRows] += group[o.own+groupRows]
 		}
-		o.byGroup.Remove(o.moving[row])
 	}
+	o.byGroup.RemoveAll(o.moving)
 	o.moving = o.moving[:0]
 }
 

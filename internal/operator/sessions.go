@@ -245,6 +245,7 @@ func (s *sessions) flush() {
 		return
 	}
 	s.contents.emit(&s.closed)
+	emptied := s.closed.ids[:0] // keys, which overwrite the sessions that are done with
 	for _, id := range s.closed.ids {
 		record, closed := s.edit(id)
 		key := state.ID(closed[sessionKey])
@@ -252,8 +253,9 @@ func (s *sessions) flush() {
 		s.unlink(id, record, closed)
 		s.table.Remove(id)
 		if s.byKey.Get(key)[newestSession] == uint64(state.None) {
-			s.byKey.Remove(key)
+			emptied = append(emptied, key)
 		}
 	}
+	s.byKey.RemoveAll(emptied)
 	s.closed.reset()
 }

@@ -69,6 +69,16 @@ func newAttempts(in state.Scope, fields vec.Schema, timed bool) *attempts {
 
 func (s *attempts) at(id state.ID) *attempt { return state.As[attempt](s.table.Edit(id)) }
 
+// fetch brings attempts and their text into the processor's cache, with many misses in flight at once.
+func (s *attempts) fetch(ids []state.ID) {
+	s.table.Fetch(ids)
+	for _, r := range s.texts {
+		for _, id := range ids {
+			s.cell.Fetch(s.table.Get(id)[r.at:])
+		}
+	}
+}
+
 // get returns the value of a register. Text is copied to arena.
 func (s *attempts) get(record state.Record, r register, arena *vec.Arena) expr.Value {
 	switch {

@@ -43,12 +43,12 @@ type Matcher struct {
 	record   state.Record
 	err      error
 
-	guarded []uint64 // possible, for each row
-	wanted  []int32
-	ids     []state.ID
-	records []state.Record
-	fitting []*transition
-	idle    []state.ID // partitions that may be empty
+	guarded    []uint64 // possible, for each row
+	wanted     []int32
+	ids, heads []state.ID
+	records    []state.Record
+	fitting    []*transition
+	idle       []state.ID // partitions that may be empty
 }
 
 // noEvent is the row at hand while a timer fires.
@@ -185,6 +185,15 @@ func (m *Matcher) Prepare(b *vec.Batch, keys []*vec.Vector, now int64) []int32 {
 	}
 	m.ids, m.records = vec.Resize(m.ids, b.Rows), vec.Resize(m.records, b.Rows)
 	m.partitions.Upsert(keys, m.wanted, m.ids, m.records)
+	if m.partitions.Len() > state.CachedRecords {
+		m.heads = m.heads[:0]
+		for _, row := range m.wanted {
+			if head := state.As[partition](m.records[row]).head; head != state.None {
+				m.heads = append(m.heads, head)
+			}
+		}
+		m.attempts.fetch(m.heads)
+	}
 	return m.wanted
 }
 

@@ -177,10 +177,7 @@ func (l *layout) decode(records []Record, cols []*vec.Vector, at []int32, arena 
 // fetchStrings brings a record's long strings into the processor's cache. In a loop, the misses overlap.
 func (l *layout) fetchStrings(record Record) {
 	for i := range l.strings {
-		if words := record[l.start+l.strings[i].at:]; words[1] >= isLong {
-			table := l.heap.tableFor(int(words[0] >> 32))
-			table.fetched = table.Get(ID(words[0]))[0]
-		}
+		l.strings[i].Fetch(record[l.start+l.strings[i].at:])
 	}
 }
 

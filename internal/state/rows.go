@@ -30,6 +30,9 @@ func (r *Rows) Get(id ID) Record { return r.table.Get(id) }
 // Edit returns a row's record for writing its spare words.
 func (r *Rows) Edit(id ID) Record { return r.table.Edit(id) }
 
+// Fetch brings rows into the processor's cache.
+func (r *Rows) Fetch(ids []ID) { r.table.Fetch(ids) }
+
 // Add stores the selected rows, and sets ids[row] and, for writing, records[row].
 func (r *Rows) Add(cols []*vec.Vector, sel []int32, ids []ID, records []Record) {
 	if len(sel) == 0 {
@@ -58,7 +61,7 @@ func (r *Rows) Load(ids []ID, cols []*vec.Vector, at []int32, arena *vec.Arena) 
 }
 
 // hasColdStrings reports whether there may be more long strings than the processor's cache holds.
-func (r *Rows) hasColdStrings() bool { return r.layout.heap != nil && r.Len() > 1<<14 }
+func (r *Rows) hasColdStrings() bool { return r.layout.heap != nil && r.Len() > CachedRecords }
 
 // Equal reports whether two rows hold the same values.
 func (r *Rows) Equal(a, b ID) bool {

@@ -132,11 +132,15 @@ func (t *Table) removeAll(ids []ID) {
 	}
 }
 
+// CachedRecords is about the most records that stay in the processor's cache. Fetching fewer gains nothing.
+const CachedRecords = 1 << 14
+
 // Fetch brings records into the processor's cache, with many misses in flight at once.
 func (t *Table) Fetch(ids []ID) {
 	var sum uint64
 	for _, id := range ids {
-		sum += t.Get(id)[0]
+		record := t.Get(id)
+		sum += record[0] + record[len(record)-1]
 	}
 	t.fetched = sum
 }
