@@ -44,6 +44,7 @@ type usageError struct{ error }
 
 // Main runs the command that the process's arguments name, and returns its exit status.
 func Main() int {
+	postponeFirstCollection()
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer restoreSignals()
 	context.AfterFunc(ctx, restoreSignals) // so that a second signal ends the process at once

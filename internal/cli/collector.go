@@ -1,0 +1,17 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+)
+
+// postponeFirstCollection lets the heap reach 32 MiB before it is first collected. Until then it grows by buffers
+// that stay in use, and the several collections that would find no garbage cost a short run a tenth of its time.
+func postponeFirstCollection() {
+	const usual, eightfold = 100, 800
+	if chosen := debug.SetGCPercent(eightfold); chosen != usual {
+		debug.SetGCPercent(chosen)
+		return
+	}
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
+}
