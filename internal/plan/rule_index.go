@@ -167,25 +167,24 @@ func fuse(run []*filterQuery) Node {
 	return project
 }
 
-// spreads counts the different bounds that each subject has.
-func spreads(run []*filterQuery) map[string]int {
-	counts, seen := map[string]int{}, map[string]map[Bounds]bool{}
+// spreads returns the different bounds that each subject has.
+func spreads(run []*filterQuery) map[string]map[Bounds]bool {
+	seen := map[string]map[Bounds]bool{}
 	for _, q := range run {
 		for _, c := range q.choices {
 			if seen[c.name] == nil {
 				seen[c.name] = map[Bounds]bool{}
 			}
 			seen[c.name][c.Bounds] = true
-			counts[c.name] = len(seen[c.name])
 		}
 	}
-	return counts
+	return seen
 }
 
 // worth guesses how well bounds tell a rule from the others. Those that are open at one end spare about half.
-func (c choice) worth(spread map[string]int) int {
+func (c choice) worth(spread map[string]map[Bounds]bool) int {
 	if c.Low == math.MinInt64 || c.High == math.MaxInt64 {
-		return min(spread[c.name], 2)
+		return min(len(spread[c.name]), 2)
 	}
-	return spread[c.name] + 1
+	return len(spread[c.name]) + 1
 }

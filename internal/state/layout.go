@@ -1,8 +1,6 @@
 package state
 
 import (
-	"math"
-
 	"github.com/zeebo/xxh3"
 
 	"github.com/eventflux-go/eventflux/vec"
@@ -74,7 +72,7 @@ func (l *layout) encode(dst []uint64, cols []*vec.Vector, sel []int32, asKeys bo
 		}
 		if c.storage == vec.Floats && asKeys {
 			for i, row := range sel {
-				out[i*width] = canonicalBits(v.Floats[row])
+				out[i*width] = vec.CanonicalBits(v.Floats[row])
 			}
 		}
 		if v.HasNulls() {
@@ -103,16 +101,6 @@ func encodeStrings(out []uint64, stride int, v *vec.Vector, sel []int32, hashed 
 			words[1] = isLong
 		}
 	}
-}
-
-func canonicalBits(f float64) uint64 {
-	switch {
-	case f == 0:
-		return 0
-	case math.IsNaN(f):
-		return math.Float64bits(math.NaN())
-	}
-	return math.Float64bits(f)
 }
 
 // encodeStored is encode for rows that will all be stored, so it gives their long strings places.
