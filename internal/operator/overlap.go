@@ -17,6 +17,9 @@ type overlap struct {
 	byKey   *state.Map
 	live    *int64 // a list
 	windows keyWindows
+	// spans is the most windows that are open together, and lastRows has for each the rows that are in no later one.
+	spans    int64
+	lastRows state.Array
 	// end is that of the window that is closing.
 	end int64
 
@@ -25,6 +28,12 @@ type overlap struct {
 	listed    arrivals
 	records   []state.Record
 }
+
+// The words of a group after its contents.
+const (
+	groupOrdinal = iota
+	groupWords
+)
 
 // keyWindows keeps, in the record of each key of an [overlap], what its open windows hold.
 type keyWindows interface {
@@ -40,12 +49,15 @@ type keyWindows interface {
 }
 
 func newOverlap(p *panes, t *totals, key vec.Schema) *overlap {
-	o, width := &overlap{panes: p, keys: newOutput(key), live: &p.State.Numbers("live")[0]}, 0
-	switch spans := (p.Size + p.Slide - 1) / p.Slide; {
+	spans, width := (p.Size+p.Slide-1)/p.Slide, 0
+	o := &overlap{
+		panes: p, keys: newOutput(key), live: &p.State.Numbers("live")[0], spans: spans, lastRows: state.NewArray(p.State, "last rows"),
+	}
+	switch {
 	case p.Kind == plan.Cumulate:
 		o.windows, width = newSlots(o, t.set, 1)
 	case t.set.OnlySummarises() && spans <= mostSlots && int(spans)*p.own <= mostSlotWords:
-		o.windows, width = newSlots(o, t.set, int(spans))
+		o.windows, width = newSlots(o, t.set, spans)
 	default:
 		o.windows, width = newPartQueues(o, t.hop)
 	}
@@ -63,11 +75,7 @@ func (o *overlap) closeWindow(end, seq int64) {
 	live := state.List(*o.live)
 	o.end = end
 	for _, pane := range o.due {
-		for groups, start := o.takePane(pane); groups != 0; {
-			o.Store.Trim()
-			o.ids = o.lists.Take(&groups, o.ids[:0], o.BatchRows)
-			o.admit(&live, o.paneOf(start).last)
-		}
+		o.admitPane(pane, &live)
 	}
 	o.listKeys(&live)
 	for keys := range slices.Chunk(o.listed.list, o.BatchRows) {
@@ -85,8 +93,27 @@ func (o *overlap) closeWindow(end, seq int64) {
 		}
 		o.leave(&live)
 	}
+	turn := o.turnOf(end, o.spans)
+	*o.waiting -= int64(o.lastRows.Get(turn))
+	o.lastRows.Set(turn, 0)
 	if *o.live = int64(live); live != 0 {
 		o.timers.Add(state.Timer{Time: end + o.Slide, Order: NoTime})
+	}
+}
+
+// turnOf returns the place of a window in a ring of some length, which open windows take by turns.
+func (o *overlap) turnOf(end, length int64) int {
+	return int((end - floor(end, 0, length*o.Slide)) / o.Slide)
+}
+
+func (o *overlap) admitPane(pane state.ID, live *state.List) {
+	groups, start, rows := o.takePane(pane)
+	last := o.paneOf(start).last
+	turn := o.turnOf(last, o.spans)
+	for o.lastRows.Set(turn, o.lastRows.Get(turn)+uint64(rows)); groups != 0; {
+		o.Store.Trim()
+		o.ids = o.lists.Take(&groups, o.ids[:0], o.BatchRows)
+		o.admit(live, last)
 	}
 }
 

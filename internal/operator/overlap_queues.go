@@ -95,7 +95,6 @@ func (o *partQueues) enqueue(key, group state.Record, last int64) {
 		if last > front {
 			o.summarise(part, group)
 		}
-		part[o.own+groupRows] += group[o.own+groupRows]
 		o.hop.Join(part, group)
 		return
 	}
@@ -153,7 +152,7 @@ func (o *partQueues) leave(ids []state.ID, records []state.Record) {
 			o.leaving, records[i] = append(o.leaving, key), nil
 		}
 	}
-	o.release(o.leaving)
+	o.hop.Free(o.leaving...)
 	o.turnOver()
 }
 
@@ -170,7 +169,7 @@ func (o *partQueues) expire(ids []state.ID, records []state.Record) {
 	}
 	o.ends = o.parts.EditAll(o.ends, oldest[:len(keys.IDs)])
 	o.hop.Leave(*keys, o.ends)
-	o.release(o.ends)
+	o.hop.Free(o.ends...)
 	o.fetchNewest(keys.Records)
 	for i, part := range o.ends {
 		key, next := keys.Records[i], state.ID(part[o.own+partNewer])

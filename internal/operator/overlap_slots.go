@@ -9,12 +9,13 @@ import (
 // slots gives a key a total for each of its open windows, where those are few. Hopping windows take the slots by turns. A
 // cumulating window only gains panes, so all of its ends share one.
 //
-// A key has the end of its last window, and then the slots. Each is laid out as a group, but counts only the rows that are
-// in no later window, and has the complement of its ordinal, so that an empty one is zeros.
+// A key has the end of its last window, and then the slots. Each is laid out as a group, but has the complement of its
+// ordinal, so that an empty one is zeros.
 type slots struct {
 	*overlap
-	set          *aggregate.Set
-	count, width int
+	set   *aggregate.Set
+	count int64
+	width int
 }
 
 // Up to these, merging a group into each of its windows costs less than [partQueues] do.
@@ -23,29 +24,23 @@ const (
 	mostSlotWords = 48
 )
 
-func newSlots(o *overlap, set *aggregate.Set, count int) (_ *slots, keyWords int) {
+func newSlots(o *overlap, set *aggregate.Set, count int64) (_ *slots, keyWords int) {
 	s := &slots{overlap: o, set: set, count: count, width: o.own + groupWords}
-	return s, 1 + count*s.width
+	return s, 1 + int(count)*s.width
 }
 
 // slotOf returns the first word of a window's slot.
-func (s *slots) slotOf(end int64) int {
-	turn := int64(s.count) * s.Slide
-	return 1 + int((end-floor(end, 0, turn))/s.Slide)*s.width
-}
+func (s *slots) slotOf(end int64) int { return 1 + s.turnOf(end, s.count)*s.width }
 
 func (s *slots) admit(groups []state.Record, added []int32, last int64) {
-	keys, ordinal, rows := s.groups.Records, s.own+groupOrdinal, s.own+groupRows
+	keys, ordinal := s.groups.Records[:len(groups)], s.own+groupOrdinal
 	for _, row := range added {
 		keys[row][0] = uint64(last)
 	}
-	lastSlot := s.slotOf(last)
-	for row, group := range groups {
-		key := keys[row]
+	for _, key := range keys {
 		key[0] = uint64(max(int64(key[0]), last))
-		key[lastSlot+rows] += group[rows]
 	}
-	for end := last; end >= s.end && end > last-int64(s.count)*s.Slide; end -= s.Slide {
+	for end := last; end >= s.end && end > last-s.count*s.Slide; end -= s.Slide {
 		at := s.slotOf(end)
 		for row, group := range groups {
 			slot := keys[row][at:]
@@ -82,7 +77,7 @@ func (s *slots) leave(_ []state.ID, records []state.Record) {
 			records[i] = nil
 		}
 	}
-	s.release(s.leaving)
+	s.set.Free(s.leaving...)
 	for _, slot := range s.leaving {
 		clear(slot)
 	}

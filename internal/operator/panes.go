@@ -20,41 +20,40 @@ type panes struct {
 	byGroup *state.Map
 	byStart *state.Map
 	lists   *state.Lists
+	// overlaps says that a group has its ordinal after its contents, since a window has those of several panes.
+	overlaps bool
 	// closeWindow takes the panes that are due at the end of a window.
 	closeWindow func(end, seq int64)
 
 	starts     *vec.Vector
 	paneIDs    []state.ID
 	paneSlots  []state.Record
-	firsts     []int32 // of the new groups, those in another pane than the one before
+	firsts     []int32 // the rows that are in another pane than the one before
+	runs       []int32 // their places among the rows
 	fresh, due []state.ID
 	keyOut     []*vec.Vector
 }
 
-// The words of a group, after its contents, and those of a pane.
-const (
-	groupOrdinal = iota
-	groupRows
-	groupWords
-)
-
+// The words of a pane.
 const (
 	paneGroups = iota
 	paneStart
+	paneRows
 	paneWords
 )
 
 func newPanes(base *windowed, key vec.Schema) *panes {
-	start, kind := vec.Schema{{Type: vec.BigInt.Type(), NotNull: true}}, base.window.Kind
+	start := vec.Schema{{Type: vec.BigInt.Type(), NotNull: true}}
+	overlaps := base.window.Kind == plan.Hop || base.window.Kind == plan.Cumulate
 	p := &panes{
-		windowed: base, grid: newGrid(base.window), starts: vec.New(start[0].Type, 0),
-		byGroup: state.NewMap(base.State.In("groups"), slices.Concat(start, key), base.own+groupWords),
+		windowed: base, overlaps: overlaps, grid: newGrid(base.window), starts: vec.New(start[0].Type, 0),
+		byGroup: state.NewMap(base.State.In("groups"), slices.Concat(start, key), base.own+vec.Bit(overlaps)),
 		byStart: state.NewMap(base.State.In("panes"), start, paneWords), lists: state.NewLists(base.State, "lists"),
 	}
 	p.closeUpTo, p.closeWindow = p.closeWindows, p.emitPane
 	p.closed.recordsOf, p.closed.loadKeys = p.byGroup.GetAll, p.loadGroupKeys
 	p.nextClose = func() int64 { return p.clock.instant(p.timers.Next()) }
-	if kind == plan.Hop || kind == plan.Cumulate {
+	if overlaps {
 		p.closeWindow = newOverlap(p, base.contents.(*totals), key).closeWindow // rows are held only in windows that are given
 	}
 	return p
@@ -147,40 +146,51 @@ func (p *panes) add(b *Batch) {
 		return
 	}
 	p.keyCols = columnsAt(append(p.keyCols[:0], p.starts), b, p.keys)
-	p.upsert(p.keyCols, p.onTime)
-	accepted := p.contents.add(b, p.onTime, p.groups, *p.ordinals)
-	records, rows := p.groups.Records, p.own+groupRows
-	for _, row := range accepted {
-		records[row][rows]++
+	p.groups.Resize(b.Rows)
+	added := p.byGroup.Upsert(p.keyCols, p.onTime, p.groups.IDs, p.groups.Records)
+	for i := 0; p.overlaps && i < len(added); i++ {
+		p.groups.Records[added[i]][p.own] = uint64(*p.ordinals) + uint64(added[i])
 	}
-	*p.waiting += int64(len(accepted))
+	if accepted := p.contents.add(b, p.onTime, p.groups, *p.ordinals); len(accepted) > 0 {
+		p.findPanes(accepted)
+		p.enlist(accepted, added) // since a group's first row is never refused
+	}
 }
 
-// upsert sets the group of each row, given its pane's start and its key.
-func (p *panes) upsert(key []*vec.Vector, sel []int32) {
-	rows := key[0].Len()
-	p.groups.Resize(rows)
-	p.paneIDs, p.paneSlots = vec.Resize(p.paneIDs, rows), vec.Resize(p.paneSlots, rows)
-	added := p.byGroup.Upsert(key, sel, p.groups.IDs, p.groups.Records)
-	starts, firsts, fresh, n := key[0].Ints, vec.Resize(p.firsts, len(added)), vec.Resize(p.fresh, len(added)), 0
-	ordinal, first := p.own+groupOrdinal, uint64(*p.ordinals)
-	for i, row := range added {
-		fresh[i], firsts[n], p.groups.Records[row][ordinal] = p.groups.IDs[row], row, first+uint64(row)
-		n += vec.Bit(starts[row] != starts[added[max(i, 1)-1]] || i == 0)
+// findPanes cuts rows into runs within one pane, and sets the pane of the first of each.
+func (p *panes) findPanes(rows []int32) {
+	starts, runs, n := p.starts.Ints, vec.Resize(p.runs, len(rows)+1), 1
+	before := starts[rows[0]]
+	runs[0] = 0
+	for i, row := range rows {
+		runs[n] = int32(i)
+		n, before = n+vec.Bit(starts[row] != before), starts[row]
 	}
-	p.firsts, p.fresh = firsts[:n], fresh
-	for _, row := range p.byStart.Upsert(key[:1], p.firsts, p.paneIDs, p.paneSlots) {
+	p.runs, p.firsts = append(runs[:n], int32(len(rows))), vec.Resize(p.firsts, n)
+	vec.Gather(p.firsts, rows, runs[:n])
+	p.paneIDs, p.paneSlots = vec.Resize(p.paneIDs, len(starts)), vec.Resize(p.paneSlots, len(starts))
+	for _, row := range p.byStart.Upsert(p.keyCols[:1], p.firsts, p.paneIDs, p.paneSlots) {
 		p.paneSlots[row][paneStart] = uint64(starts[row])
 		p.timers.Add(state.Timer{Time: p.nextEnd(p.paneOf(starts[row]), p.watermark.get()), Order: starts[row], ID: p.paneIDs[row]})
 	}
-	for _, row := range p.firsts {
-		n := 1
-		for n < len(added) && starts[added[n]] == starts[row] {
-			n++
+}
+
+// enlist counts rows in their panes, and lists there the groups that some of them added.
+func (p *panes) enlist(rows, added []int32) {
+	p.fresh = vec.Resize(p.fresh, len(added))
+	vec.Gather(p.fresh, p.groups.IDs, added)
+	from := 0
+	for i, first := range p.firsts {
+		pane, last, to := p.paneSlots[first], rows[p.runs[i+1]-1], from
+		for to < len(added) && added[to] <= last {
+			to++
 		}
-		p.lists.Append(&p.paneSlots[row][paneGroups], fresh[:n])
-		added, fresh = added[n:], fresh[n:]
+		if pane[paneRows] += uint64(p.runs[i+1] - p.runs[i]); to > from {
+			p.lists.Append(&pane[paneGroups], p.fresh[from:to])
+		}
+		from = to
 	}
+	*p.waiting += int64(len(rows))
 }
 
 func (p *panes) closeWindows(marks Marks) {
@@ -200,7 +210,8 @@ func (p *panes) closeWindows(marks Marks) {
 // emitPane closes a window that is one pane. Many small ones can share a batch.
 func (p *panes) emitPane(end, seq int64) {
 	from, to := p.bounds(end)
-	for groups, _ := p.takePane(p.due[0]); groups != 0; {
+	groups, _, rows := p.takePane(p.due[0])
+	for *p.waiting -= rows; groups != 0; {
 		p.Store.Trim()
 		p.closed.ids = p.lists.Take(&groups, p.closed.ids, p.BatchRows)
 		if p.closed.extend(from, to, seq); len(p.closed.ids) == p.BatchRows {
@@ -209,11 +220,11 @@ func (p *panes) emitPane(end, seq int64) {
 	}
 }
 
-func (p *panes) takePane(id state.ID) (groups state.List, start int64) {
+func (p *panes) takePane(id state.ID) (groups state.List, start, rows int64) {
 	pane := p.byStart.Get(id)
-	groups, start = pane[paneGroups], int64(pane[paneStart])
+	groups, start, rows = pane[paneGroups], int64(pane[paneStart]), int64(pane[paneRows])
 	p.byStart.Remove(id)
-	return groups, start
+	return groups, start, rows
 }
 
 func (p *panes) flush() {
@@ -222,17 +233,7 @@ func (p *panes) flush() {
 	}
 	p.contents.emit(&p.closed)
 	p.leaving = p.byGroup.EditAll(p.leaving, p.closed.ids)
-	p.release(p.leaving)
+	p.contents.free(p.leaving)
 	p.byGroup.RemoveAll(p.closed.ids)
 	p.closed.reset()
-}
-
-// release frees the contents of records whose rows have been in their last window.
-func (p *panes) release(records []state.Record) {
-	var rows uint64
-	for _, record := range records {
-		rows += record[p.own+groupRows]
-	}
-	*p.waiting -= int64(rows)
-	p.contents.free(records)
 }

@@ -107,6 +107,7 @@ guessed:
 
 found:
 	PREFETCHT0 (CX)
+	PREFETCHT0 (CX)(R15*4)
 	PREFETCHT0 -1(CX)(R15*8)
 	MOVL       (R11)(BX*4), AX
 	FOUND(R12, R13, AX, DX, CX)

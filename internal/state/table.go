@@ -213,19 +213,20 @@ func addressOf(word *uint64) uintptr { return uintptr(unsafe.Pointer(word)) }
 
 // fetchList gathers records to prefetch.
 type fetchList struct {
-	n    uint
-	ends [64]uintptr
+	n uint
+	// lines has the start, the middle and the end of each, which is all of one that has up to 16 words.
+	lines [3 * 32]uintptr
 }
 
 func (f *fetchList) add(record Record) {
-	first := addressOf(unsafe.SliceData(record))
-	f.ends[f.n%64], f.ends[f.n%64|1] = first, first+uintptr(8*len(record)-1)
-	if f.n += 2; f.n == 64 {
+	first, size := addressOf(unsafe.SliceData(record)), uintptr(8*len(record))
+	*(*[3]uintptr)(f.lines[f.n%32*3:]) = [3]uintptr{first, first + size/2, first + size - 1}
+	if f.n++; f.n == 32 {
 		f.flush()
 	}
 }
 
 func (f *fetchList) flush() {
-	prefetch(f.ends[:f.n])
+	prefetch(f.lines[:3*f.n])
 	f.n = 0
 }

@@ -18,6 +18,7 @@ row:
 	MOVL       (SI)(BX*4), DX
 	RECORD(R8, R9, DX, CX, stop)
 	PREFETCHT0 (CX)
+	PREFETCHT0 (CX)(R10*4)
 	PREFETCHT0 -1(CX)(R10*8)
 	MOVQ       CX, (DI)
 	VMOVDQU    X7, 8(DI)
