@@ -38,6 +38,7 @@ type input struct {
 	order   *vec.Vector
 	// firstOrdinal is added to a row's index to place it among all the rows that have arrived.
 	firstOrdinal int64
+	outOfTurn    []bool
 }
 
 func (in *input) ordinal(row int32) int64 {

@@ -34,8 +34,11 @@ func newByArrival(side int) func(site) accumulator {
 }
 
 func newRetractingChoice(s site, side int) accumulator {
-	if s.oldestFirst {
+	switch {
+	case s.order == OldestFirst:
 		return newCandidates(s, side)
+	case s.order == MostlyInTurn && !s.Func.ByArrival:
+		return newMostlyInTurn(s, side)
 	}
 	return sortedEnd{newSortedValues(s), side}
 }

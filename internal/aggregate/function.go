@@ -59,8 +59,8 @@ type site struct {
 	scope    state.Scope
 	at       int // the first of its words in a group's record
 	retracts bool
-	// oldestFirst says that rows are retracted in the order that they were added.
-	oldestFirst bool
+	// order is that in which rows are retracted.
+	order Departure
 }
 
 const orderable = "a value that has an order"

@@ -51,6 +51,8 @@ type Rows struct {
 	Groups
 	// FirstOrdinal plus a row's index is greater than the same for any row that came earlier.
 	FirstOrdinal int64
+	// OutOfTurn marks, for [MostlyInTurn], the rows that may leave before others of their groups that came earlier.
+	OutOfTurn []bool
 	// Fail is told of each row that is refused.
 	Fail func(row int32, err error)
 }
@@ -75,7 +77,10 @@ func newSet(in state.Scope, calls []Call, after int, rows Departure, groupsLeave
 		}
 	}
 	build := func(i int, retracts bool) accumulator {
-		at := site{calls[i], in.In("call" + strconv.Itoa(i)), s.width, retracts, rows == OldestFirst && !calls[i].Distinct}
+		at := site{calls[i], in.In("call" + strconv.Itoa(i)), s.width, retracts, rows}
+		if at.Distinct {
+			at.order = AnyOrder
+		}
 		c := &runningCall{calls[i], calls[i].Func.build(at)}
 		if s.calls[i], s.width = c, s.width+c.width(); !c.Distinct {
 			s.direct = append(s.direct, c)
@@ -149,7 +154,7 @@ func (s *Set) apply(rows *Rows, sel []int32, weight int64) {
 
 func (s *Set) inputOf(c *runningCall, rows *Rows, weight int64) *input {
 	in := &s.in
-	in.records, in.weight, in.firstOrdinal, in.arg, in.order = rows.Records, weight, rows.FirstOrdinal, nil, nil
+	*in = input{records: rows.Records, weight: weight, firstOrdinal: rows.FirstOrdinal, outOfTurn: rows.OutOfTurn}
 	if c.Arg != NoColumn {
 		in.arg = rows.Cols[c.Arg]
 	}

@@ -15,6 +15,8 @@ const (
 	Never Departure = iota
 	AnyOrder
 	OldestFirst
+	// MostlyInTurn is OldestFirst, except for the rows that are marked [Rows.OutOfTurn].
+	MostlyInTurn
 )
 
 // Moves is rows that leave and enter their groups by turns.

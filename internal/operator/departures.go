@@ -52,11 +52,3 @@ func (d *departures) next(m *aggregate.Moves, most int) (first, end int) {
 	d.done, d.handed = to, d.handed+len(steps)
 	return int(from.Left), int(to.Left)
 }
-
-// findRecords sets the records of some rows' groups, for writing.
-func findRecords(byKey *state.Map, groups *aggregate.Groups, sel []int32) {
-	groups.Records = vec.Resize(groups.Records, len(groups.IDs))
-	for _, row := range sel {
-		groups.Records[row] = byKey.Edit(groups.IDs[row])
-	}
-}

@@ -51,7 +51,7 @@ type keptRow struct {
 	// A join lists the rows of each key.
 	key, before, after state.ID
 	passing, padded    bool
-	matched, inTree    bool
+	matched, outOfTurn bool
 }
 
 // keptWindow has a window's rows in a list, oldest first, and in a tree. For the kinds that count keys, the list

@@ -91,10 +91,7 @@ func (m *moving) add(b *Batch) {
 	}
 	for {
 		more := m.window.leave(&m.moves)
-		if m.byKey.Len() > state.CachedRecords {
-			m.byKey.Fetch(leaving.IDs)
-		}
-		findRecords(m.byKey, &leaving.Groups, vec.All(len(leaving.IDs)))
+		leaving.Records = m.byKey.EditAll(leaving.Records, leaving.IDs)
 		n := len(m.emptied)
 		m.emptied = vec.Resize(m.emptied, n+len(leaving.IDs))
 		for i, record := range leaving.Records {
@@ -107,7 +104,9 @@ func (m *moving) add(b *Batch) {
 			return
 		}
 		m.Store.Trim()
-		findRecords(m.byKey, &entering.Groups, out.Sel)
+		for _, row := range out.Sel {
+			entering.Records[row] = m.byKey.Edit(entering.IDs[row])
+		}
 	}
 }
 

@@ -206,7 +206,7 @@ func (j *EventJoin) enqueue(side int, row *keptRow) {
 	before, after := q.tail, state.None
 	for walked := 0; before != state.None && j.row(side, before).time > row.time; walked++ {
 		if walked == longestWalk {
-			row.inTree = true
+			row.outOfTurn = true
 			q.tree.Link(&q.root, row.id, row.probe)
 			return
 		}
@@ -217,7 +217,7 @@ func (j *EventJoin) enqueue(side int, row *keptRow) {
 }
 
 func (j *EventJoin) dequeue(side int, row *keptRow) {
-	if q := &j.queues[side]; row.inTree {
+	if q := &j.queues[side]; row.outOfTurn {
 		q.tree.Unlink(&q.root, row.probe)
 		return
 	}

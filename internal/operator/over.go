@@ -171,7 +171,7 @@ func (o *over) enter(results []*vec.Vector) {
 		if more = to < len(d.groups); from < to {
 			o.loaded.reset(to - from)
 			o.frames.loadLeaving(from, to, o.loaded)
-			findRecords(o.byKey, &m.Leaving.Groups, o.loaded.Sel)
+			m.Leaving.Records = o.byKey.EditAll(m.Leaving.Records, m.Leaving.IDs)
 		}
 		o.set.Slide(m, results, &out.arena, out.noteFailure)
 	}
