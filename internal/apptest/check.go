@@ -117,12 +117,11 @@ func (c *checker) judge(result *Result, update bool) error {
 }
 
 func (c *checker) wanted(e *plan.Expectation) (want []string, err error) {
-	for _, values := range e.Rows {
-		var cols []*vec.Vector
-		for _, value := range values {
-			cols = append(cols, value.Value)
+	for rows := range slices.Chunk(e.Rows, vec.MaxRows) {
+		b, _ := plan.Evaluate(rows, e.Stream.Schema, 0) // they are constants
+		for _, i := range b.Sel {
+			want = append(want, c.streams[e.Stream].tuple(b.Cols, i))
 		}
-		want = append(want, c.streams[e.Stream].tuple(cols, 0))
 	}
 	if e.File == "" {
 		return want, nil

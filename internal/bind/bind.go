@@ -62,6 +62,8 @@ type binder struct {
 	unit     *plan.Stream // what queries without FROM read, if there are any
 	inputEnd *sql.EndInput
 	targets  map[*sql.Insert]*stream
+	packer   plan.RowPacker
+	casts    map[conversion]func(*expr.Expr) (*expr.Expr, error)
 }
 
 // stream is what the binder knows of a stream beyond its plan.
@@ -197,8 +199,8 @@ func (b *binder) bindAll() {
 		b.checkOutsideReads(q, q.Root)
 	}
 	b.checkRemovals()
-	b.bindScript()
 	if b.app.Config != nil {
+		b.bindScript()
 		b.print(b.app.Config.App.Print)
 		b.checkTargets()
 		b.checkShared()

@@ -79,7 +79,7 @@ func (b *binder) expect(written *sql.Expect) {
 	if b.inputEnd != nil {
 		e.After = plan.AfterInput
 	}
-	for _, row := range written.Values {
+	for row := range b.bindable(written.Values) {
 		values, spans := b.bindRow(row)
 		if values != nil && len(values) != len(s.Schema) {
 			b.problems.Errorf(row.Span, "this gives %s, and '%s' has %d", plural(len(values), "column"), s.Name, len(s.Schema)).
@@ -89,7 +89,9 @@ func (b *binder) expect(written *sql.Expect) {
 		for i := range values {
 			values[i] = b.expected(values[i], s.Schema[i], spans[i])
 		}
-		e.Rows = append(e.Rows, values)
+		if !slices.Contains(values, nil) {
+			e.Rows = append(e.Rows, b.pack(row, values))
+		}
 	}
 	s.Watched, b.app.Test.Expectations = true, append(b.app.Test.Expectations, e)
 }
@@ -106,7 +108,7 @@ func (b *binder) expected(given *expr.Expr, column vec.Field, at diag.Span) (e *
 	case e == nil:
 	case e.Op != expr.Const:
 		b.problems.Errorf(at, "expected a constant that fits column '%s', which is %v", column.Name, column.Type)
-	case isExact && given.Type.Kind.IsNumber() && !given.Equal(b.coerce(e, given.Type, at)):
+	case isExact && given.Type != column.Type && given.Type.Kind.IsNumber() && !given.Equal(b.coerce(e, given.Type, at)):
 		b.problems.Errorf(at, "column '%s' is %v, so it cannot hold this value", column.Name, column.Type)
 	}
 	return e

@@ -219,6 +219,9 @@ func (b *binder) assign(e *expr.Expr, to vec.Field, at diag.Span) *expr.Expr {
 
 // notNull makes a NULL the failure of its row.
 func notNull(e *expr.Expr, column string) *expr.Expr {
+	if e.Op == expr.Const && !e.Value.IsNull(0) {
+		return e
+	}
 	err := fmt.Errorf("column '%s' cannot be NULL", column)
 	check := &scalar.Bound{Result: e.Type, Fallible: true, SeesNulls: true, New: func() scalar.Kernel {
 		return func(c *scalar.Call) {

@@ -200,16 +200,28 @@ func (b *binder) cast(e *expr.Expr, to vec.Type, try bool, at diag.Span) (*expr.
 	if bytes := b.request.hexBytes(e, to); bytes != nil {
 		return bytes, nil
 	}
-	f, err := scalar.Cast(e.Type, to, try)
-	if err != nil {
-		b.problems.Errorf(at, "%v", err)
-		return nil, nil
+	key := conversion{e.Type, to, try}
+	if b.casts[key] == nil {
+		f, err := scalar.Cast(e.Type, to, try)
+		if err != nil {
+			b.problems.Errorf(at, "%v", err)
+			return nil, nil
+		}
+		name := expr.CastName
+		if try {
+			name = expr.TryCastName
+		}
+		if b.casts == nil {
+			b.casts = map[conversion]func(*expr.Expr) (*expr.Expr, error){}
+		}
+		b.casts[key] = expr.Folder(name, f)
 	}
-	name := expr.CastName
-	if try {
-		name = expr.TryCastName
-	}
-	return expr.Fold(expr.Apply(name, f, e))
+	return b.casts[key](e)
+}
+
+type conversion struct {
+	from, to vec.Type
+	try      bool
 }
 
 // coerce is a conversion that is not written as CAST. Text is then a literal of the other type, so one

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -15,6 +16,9 @@ type File struct {
 	Text string
 	// Hidden lists the ranges that hold secrets. Quoted lines show stars in their place.
 	Hidden []Span
+
+	counting sync.Mutex
+	lineEnds []int // how many come before each stretch of Text, as far as they have been counted
 }
 
 // Span is a range of bytes in a file. The zero Span points nowhere.
@@ -29,11 +33,26 @@ func (s Span) To(last Span) Span { return Span{s.File, s.Start, last.End} }
 // Text returns what the span covers.
 func (s Span) Text() string { return s.File.Text[s.Start:s.End] }
 
+// Line returns the line where the span starts, counted from 1. It is quick enough to ask for each row of a script.
+func (s Span) Line() int {
+	const stretch = 4096
+	f := s.File
+	f.counting.Lock()
+	defer f.counting.Unlock()
+	if f.lineEnds == nil {
+		f.lineEnds = []int{0}
+	}
+	for n := len(f.lineEnds); n <= s.Start/stretch; n++ {
+		f.lineEnds = append(f.lineEnds, f.lineEnds[n-1]+strings.Count(f.Text[(n-1)*stretch:n*stretch], "\n"))
+	}
+	return 1 + f.lineEnds[s.Start/stretch] + strings.Count(f.Text[s.Start-s.Start%stretch:s.Start], "\n")
+}
+
 // Position returns the line and the column, in characters, where the span starts. Both count from 1.
 func (s Span) Position() (line, column int) {
 	before := s.File.Text[:s.Start]
 	lineStart := strings.LastIndexByte(before, '\n') + 1
-	return strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[lineStart:]) + 1
+	return s.Line(), utf8.RuneCountInString(before[lineStart:]) + 1
 }
 
 // String returns file:line:col.

@@ -77,8 +77,8 @@ func (e *Engine) eventAt(seq int64) *failure {
 		*x = replayed.failure
 		x.Attempts = 0
 	} else if i := seq - e.scriptSeq; 0 <= i && i < int64(len(e.scriptRows)) {
-		line, _ := e.scriptRows[i].Span.Position()
-		x.Origin, x.Line = e.scriptRows[i].Span.File.Name, int64(line)
+		at := e.scriptRows[i].Span
+		x.Origin, x.Line = at.File.Name, int64(at.Line())
 	}
 	return x
 }

@@ -5,10 +5,8 @@ import (
 	"time"
 
 	"github.com/eventflux-go/eventflux/internal/errstore"
-	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/operator"
 	"github.com/eventflux-go/eventflux/internal/plan"
-	"github.com/eventflux-go/eventflux/vec"
 )
 
 // runScript sends the rows of VALUES and moves the virtual clock, once in the life of the state.
@@ -70,25 +68,17 @@ func (e *Engine) advanceClock(micros int64) {
 }
 
 func (e *Engine) sendRows(to *plan.Stream, rows []plan.Row) {
-	b := &operator.Batch{Batch: vec.Batch{Rows: len(rows)}}
-	for _, f := range to.Schema {
-		b.Cols = append(b.Cols, vec.New(f.Type, len(rows)))
-	}
-	for i, row := range rows {
+	batch, failures := plan.Evaluate(rows, to.Schema, e.env.Now)
+	b := &operator.Batch{Batch: batch}
+	for range rows {
 		b.Seq = append(b.Seq, e.nextSeq())
-		values, failures := expr.Compile(row.Values...).Eval(nil, 1, vec.All(1), e.env.Now)
-		if len(failures) > 0 {
-			line, _ := row.Span.Position()
-			e.fail(&failure{stream: to, seq: b.Seq[i], Entry: errstore.Entry{
-				Kind: errstore.ProcessingError, Cause: failures[0].Err.Error(), Origin: row.Span.File.Name, Line: int64(line),
-				Form: errstore.Partial, Bytes: []byte(row.Span.Text()),
-			}})
-			continue
-		}
-		b.Sel = append(b.Sel, int32(i))
-		for column, v := range values {
-			b.Cols[column].Copy(b.Sel[len(b.Sel)-1:], v, vec.All(1))
-		}
+	}
+	for _, x := range failures {
+		at := rows[x.Row].Span
+		e.fail(&failure{stream: to, seq: b.Seq[x.Row], Entry: errstore.Entry{
+			Kind: errstore.ProcessingError, Cause: x.Err.Error(), Origin: at.File.Name, Line: int64(at.Line()),
+			Form: errstore.Partial, Bytes: []byte(at.Text()),
+		}})
 	}
 	e.Account.RowsIn.Add(int64(len(rows)))
 	e.scriptRows, e.scriptSeq = rows, b.Seq[0]

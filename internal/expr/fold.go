@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eventflux-go/eventflux/internal/scalar"
 	"github.com/eventflux-go/eventflux/vec"
 )
 
@@ -16,7 +17,11 @@ func Fold(e *Expr) (*Expr, error) {
 	if slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Op != Const }) || !e.Repeatable() {
 		return e, nil
 	}
-	values, failures := Compile(e).Eval(nil, 1, vec.All(1), 0)
+	return e.foldBy(Compile(e), nil)
+}
+
+func (e *Expr) foldBy(p *Program, cols []*vec.Vector) (*Expr, error) {
+	values, failures := p.Eval(cols, 1, vec.All(1), 0)
 	if len(failures) > 0 {
 		return e, failures[0].Err
 	}
@@ -26,6 +31,20 @@ func Fold(e *Expr) (*Expr, error) {
 		v.Strings[0] = strings.Clone(v.Strings[0])
 	}
 	return constant(v), nil
+}
+
+// Folder returns a way to apply a repeatable function to one argument and fold the call. For many constants that
+// is much quicker than [Fold], as it makes one kernel for them all.
+func Folder(name string, f *scalar.Bound) func(arg *Expr) (*Expr, error) {
+	var p *Program
+	return func(arg *Expr) (*Expr, error) {
+		if arg.Op != Const {
+			return Apply(name, f, arg), nil
+		} else if p == nil {
+			p = Compile(Apply(name, f, &Expr{Op: Column, Type: arg.Type}))
+		}
+		return Apply(name, f, arg).foldBy(p, []*vec.Vector{arg.Value})
+	}
 }
 
 // dropDecided removes the arguments that constants make pointless.

@@ -56,6 +56,19 @@ func FirstOfEachRow(failures []Failure) []Failure {
 	return slices.CompactFunc(failures, func(a, b Failure) bool { return a.Row == b.Row })
 }
 
+// WithoutFailed removes from a selection the rows of some failures, which are in order.
+func WithoutFailed(sel []int32, failures []Failure) []int32 {
+	if len(failures) == 0 {
+		return sel
+	}
+	return slices.DeleteFunc(sel, func(row int32) bool {
+		for len(failures) > 0 && failures[0].Row < row {
+			failures = failures[1:]
+		}
+		return len(failures) > 0 && failures[0].Row == row
+	})
+}
+
 func (p *Program) compileAll(exprs []*Expr) []evaluator {
 	evaluators := make([]evaluator, len(exprs))
 	for i, e := range exprs {

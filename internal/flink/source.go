@@ -241,7 +241,7 @@ func (c *compiler) scripted(s *plan.Stream) (rows [][]string) {
 			if action.Target != s {
 				break
 			}
-			values := each(row.Values, func(e *expr.Expr) string { return c.expr(e, nil) })
+			values := each(row.Values(s.Schema), func(e *expr.Expr) string { return c.expr(e, nil) })
 			key := fmt.Sprint(len(rows))
 			if s.Keyed != nil && s.Watermark == nil {
 				key = list(each(s.Keyed.Keys, func(i int) string { return values[i] }))

@@ -165,7 +165,7 @@ func (c *chain) try(step *chainStep, b *Batch, sel []int32) {
 	c.cols, step.failures = append(append(c.cols[:0], b.Cols...), step.before.Cols...), step.failures[:0]
 	eval := func(p *expr.Program) []*vec.Vector {
 		results, failures := p.Eval(c.cols, b.Rows, step.rows, c.Now)
-		step.failures, step.rows = append(step.failures, failures...), withoutFailed(step.rows, failures)
+		step.failures, step.rows = append(step.failures, failures...), expr.WithoutFailed(step.rows, failures)
 		return results
 	}
 	if step.rows = append(step.rows[:0], sel...); step.guard != plan.NoColumn {

@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"slices"
-
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -61,20 +59,7 @@ func (s Site) drop(dst []int32, b *Batch, failures []expr.Failure) []int32 {
 	for _, f := range failures {
 		s.fail(b, f.Row, f.Err)
 	}
-	return withoutFailed(append(dst[:0], b.Sel...), failures)
-}
-
-// withoutFailed removes from a selection the rows of some failures, which are in order.
-func withoutFailed(sel []int32, failures []expr.Failure) []int32 {
-	if len(failures) == 0 {
-		return sel
-	}
-	return slices.DeleteFunc(sel, func(row int32) bool {
-		for len(failures) > 0 && failures[0].Row < row {
-			failures = failures[1:]
-		}
-		return len(failures) > 0 && failures[0].Row == row
-	})
+	return expr.WithoutFailed(append(dst[:0], b.Sel...), failures)
 }
 
 // mendUpdates returns a batch's changes after rows were dropped: what is left of half an update is a

@@ -112,9 +112,3 @@ type Action struct {
 	// Advance is in microseconds.
 	Advance int64
 }
-
-// Row is one row of VALUES, with an expression for each column of its stream.
-type Row struct {
-	Span   diag.Span
-	Values []*expr.Expr
-}

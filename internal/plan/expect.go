@@ -2,7 +2,6 @@ package plan
 
 import (
 	"github.com/eventflux-go/eventflux/internal/diag"
-	"github.com/eventflux-go/eventflux/internal/expr"
 )
 
 // Test is what a test file adds to its app.
@@ -19,7 +18,7 @@ type Expectation struct {
 	// After is the number of the script's actions that come before it, or [AfterInput].
 	After int
 	// The rows are constants, or else in a file of JSON lines. Answer is where that is written.
-	Rows   [][]*expr.Expr
+	Rows   []Row
 	File   string
 	Answer diag.Span
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/engine"
-	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/sql"
 	"github.com/eventflux-go/eventflux/vec"
@@ -140,11 +139,13 @@ func (s *Session) beginInsert(ctx context.Context, g *generation, p *prepared) (
 			_, err = held.answer(ctx, g, p.answer, func(b *vec.Batch) error { return l.Add(ctx, b) })
 		}
 		for rows := range slices.Chunk(p.rows, g.engine.BatchRows) {
-			b, err := evaluate(rows, p.into.Given, held.now)
-			if err != nil {
+			b, failures := plan.Evaluate(rows, p.into.Given, held.now)
+			if len(failures) > 0 {
+				err := RowError(failures[0].Err)
+				err.Problems[0].Span = rows[failures[0].Row].Span
 				return 0, err
 			}
-			l.held.first = append(l.held.first, b)
+			l.held.first = append(l.held.first, &b)
 		}
 		if err == nil {
 			err = l.Finish(ctx)
@@ -154,26 +155,4 @@ func (s *Session) beginInsert(ctx context.Context, g *generation, p *prepared) (
 		}
 		return l.Sent, nil
 	}, nil
-}
-
-func evaluate(rows []plan.Row, schema vec.Schema, now int64) (*vec.Batch, error) {
-	b := &vec.Batch{Rows: len(rows), Sel: vec.All(len(rows))}
-	for column, f := range schema {
-		v := vec.New(f.Type, len(rows))
-		for i, row := range rows {
-			value := row.Values[column].Value
-			if value == nil {
-				values, failures := expr.Compile(row.Values[column]).Eval(nil, 1, vec.All(1), now)
-				if len(failures) > 0 {
-					err := RowError(failures[0].Err)
-					err.Problems[0].Span = row.Span
-					return nil, err
-				}
-				value = values[0]
-			}
-			v.Copy(b.Sel[i:i+1], value, vec.All(1))
-		}
-		b.Cols = append(b.Cols, v)
-	}
-	return b, nil
 }

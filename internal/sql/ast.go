@@ -3,6 +3,8 @@
 package sql
 
 import (
+	"iter"
+
 	"github.com/eventflux-go/eventflux/internal/diag"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -96,11 +98,14 @@ type Insert struct {
 	Target  Ident
 	Columns []Ident
 	Query   *Select
-	Values  []*Row
+	Values  Rows
 	Edit    *Edit
 	// Broken marks a statement with a syntax error. Only its target can be relied on.
 	Broken bool
 }
+
+// Rows yields the rows of VALUES. It parses them anew, so that a large script never exists as a tree.
+type Rows = iter.Seq[*Row]
 
 // Row is one row of VALUES.
 type Row struct {

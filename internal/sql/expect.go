@@ -8,7 +8,7 @@ type Expect struct {
 	Stream Ident
 	// Answer is all that follows the name.
 	Answer diag.Span
-	Values []*Row
+	Values Rows
 	File   Ident
 }
 
@@ -43,7 +43,7 @@ func (p *parser) testStatement() Statement {
 	form := p.oneOf("VALUES", "EMPTY", "FILE")
 	switch form.Name {
 	case "VALUES":
-		e.Values = list(p, p.row)
+		e.Values = p.rows()
 	case "FILE":
 		e.File = p.quoted("a path")
 	}

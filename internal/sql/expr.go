@@ -86,6 +86,9 @@ func (p *parser) prefix() Expr {
 // infix extends left by one operator, or returns nil if none that binds tightly enough comes next.
 func (p *parser) infix(start diag.Span, left Expr, level int) Expr {
 	op := p.token
+	if op.is(",") || op.is(")") { // as after each value of a long list
+		return nil
+	}
 	if known, ok := infixSymbols[op.value]; ok && op.kind == symbol && known.level > level {
 		if p.advance(); known.level == compareLevel {
 			return p.comparison(start, op, known.name, left)

@@ -1,6 +1,10 @@
 package sql
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/eventflux-go/eventflux/internal/diag"
+)
 
 func (p *parser) statement() Statement {
 	start := p.token.span
@@ -19,7 +23,7 @@ func (p *parser) statement() Statement {
 		insert := &Insert{Span: start}
 		p.target(insert)
 		if p.accept("VALUES") {
-			insert.Values = list(p, p.row)
+			insert.Values = p.rows()
 		} else {
 			insert.Query = p.ownQuery()
 		}
@@ -44,6 +48,20 @@ func (p *parser) target(insert *Insert) {
 	p.partial = &Insert{Span: insert.Span, Target: insert.Target, Broken: true}
 	if p.at("(") && !isOneOf(p.peek(1), "SELECT", "(", "WITH") {
 		insert.Columns = inParens(p, p.columnName)
+	}
+}
+
+// rows checks the syntax of the rows of VALUES, and keeps only where they start.
+func (p *parser) rows() Rows {
+	start, maxDepth, isRequest := lexer{p.lexer.file, p.token.span.Start}, p.maxDepth, p.request != nil
+	list(p, func() bool { return p.row() != nil })
+	return func(yield func(*Row) bool) {
+		again := &parser{lexer: start, problems: &diag.List{}, maxDepth: maxDepth}
+		if isRequest {
+			again.request = &Request{}
+		}
+		for again.advance(); yield(again.row()) && again.accept(","); {
+		}
 	}
 }
 
