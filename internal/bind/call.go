@@ -51,6 +51,9 @@ func (in *scope) call(c *sql.Call) *expr.Expr {
 	if name == "and" || name == "or" {
 		return in.junction(c)
 	}
+	if isLongIn(c) {
+		return in.longIn(c)
+	}
 	if arity, ok := specialArity[name]; ok {
 		if len(c.Args) != arity && (arity >= 0 || len(c.Args) == 0) {
 			in.problems.Errorf(c.Span, "%s takes %s", name, strings.Replace(plural(arity, "argument"), "-1", "one or more", 1))
@@ -94,13 +97,22 @@ func argsOf(exprs []*expr.Expr) []scalar.Arg {
 	return args
 }
 
-func (in *scope) apply(f *scalar.Function, args []*expr.Expr, written *sql.Call) *expr.Expr {
+// overload picks the form of a function that takes some arguments.
+func (in *scope) overload(f *scalar.Function, args []*expr.Expr, written *sql.Call) *scalar.Bound {
 	bound, err := f.Bind(argsOf(args))
 	if err != nil && in.request != nil {
 		bound, err = in.bindUnquoted(f, args, err)
 	}
 	if err != nil {
 		in.problems.Errorf(written.Func.Span, "%v", err)
+		return nil
+	}
+	return bound
+}
+
+func (in *scope) apply(f *scalar.Function, args []*expr.Expr, written *sql.Call) *expr.Expr {
+	bound := in.overload(f, args, written)
+	if bound == nil {
 		return nil
 	}
 	for i, param := range bound.Params {

@@ -16,25 +16,53 @@ func membership(b *binding) error {
 	if err != nil {
 		return err
 	}
-	list := inList{}
-	var constants []*vec.Vector
+	list, arena := inList{}, vec.Arena{}
+	constants := vec.New(t, 0)
 	for i := 1; i < len(b.args); i++ {
 		switch item := b.folded(i); {
 		case item != nil && item.IsNull(0):
 			list.hasNull = true
 		case item != nil && t.Kind != vec.Boolean:
-			constants = append(constants, item)
+			constants.SetItem(grown(constants), item.Item(0, &arena))
 		default:
 			list.others = append(list.others, i)
 		}
 	}
-	list.lookUp = newSet(t, constants)
-	b.SeesNulls, b.Reads = true, append([]int{0}, list.others...)
+	list.implement(&b.Bound, constants)
+	return nil
+}
+
+// LongIn is the name of a call of [InArray].
+const LongIn = "long_in"
+
+// InArray returns IN for items that are given as one constant array, whose elements are not BOOLEAN.
+func InArray(array *vec.Vector) *Bound {
+	t, items := array.Type.Element(), vec.List(array.Strings[0])
+	b, list, constants := &Bound{Params: []vec.Type{t, array.Type}, Result: vec.Boolean.Type()}, inList{}, vec.New(t, 0)
+	for i := range items.Len() {
+		if item := items.At(i); item.Null {
+			list.hasNull = true
+		} else {
+			constants.SetItem(grown(constants), item)
+		}
+	}
+	list.implement(b, constants)
+	return b
+}
+
+// grown adds a row to v, and returns it.
+func grown(v *vec.Vector) int32 {
+	v.Resize(v.Len() + 1)
+	return int32(v.Len() - 1)
+}
+
+func (l *inList) implement(b *Bound, constants *vec.Vector) {
+	l.lookUp = newSet(constants)
+	b.SeesNulls, b.Reads = true, append([]int{0}, l.others...)
 	b.New = func() Kernel {
-		own := list
+		own := *l
 		return own.run
 	}
-	return nil
 }
 
 type inList struct {
@@ -67,30 +95,30 @@ func (l *inList) run(c *Call) {
 	}
 }
 
-func newSet(t vec.Type, items []*vec.Vector) func(sel []int32, out []bool, x *vec.Vector) {
-	if len(items) == 0 {
+func newSet(items *vec.Vector) func(sel []int32, out []bool, x *vec.Vector) {
+	if items.Len() == 0 {
 		return func(sel []int32, out []bool, _ *vec.Vector) { fill(sel, out, false) }
 	}
-	switch t.Kind.Storage() {
+	switch items.Type.Kind.Storage() {
 	case vec.Ints:
-		return intSet{newTable(items, intHash)}.lookUp
+		return intSet{newTable(items.Ints, intHash)}.lookUp
 	case vec.Strings:
-		return textSet{newTable(items, textHash)}.lookUp
+		return textSet{newTable(items.Strings, textHash)}.lookUp
 	case vec.Floats:
-		return mapSet(items, func(x float64) uint64 {
+		return mapSet(items.Floats, func(x float64) uint64 {
 			if math.IsNaN(x) {
 				x = math.NaN()
 			}
 			return math.Float64bits(x + 0) // which makes -0 into 0
 		})
 	}
-	return mapSet(items, func(x vec.Int128) vec.Int128 { return x })
+	return mapSet(items.Decimals, func(x vec.Int128) vec.Int128 { return x })
 }
 
-func mapSet[T vec.Value, K comparable](items []*vec.Vector, key func(T) K) func([]int32, []bool, *vec.Vector) {
+func mapSet[T vec.Value, K comparable](items []T, key func(T) K) func([]int32, []bool, *vec.Vector) {
 	set := map[K]bool{}
 	for _, item := range items {
-		set[key(vec.Values[T](item)[0])] = true
+		set[key(item)] = true
 	}
 	return func(sel []int32, out []bool, x *vec.Vector) {
 		each1(sel, out, vec.Values[T](x), func(value T) bool { return set[key(value)] })
@@ -102,24 +130,23 @@ func mapSet[T vec.Value, K comparable](items []*vec.Vector, key func(T) K) func(
 type table[T comparable] struct {
 	slots   []T // an unused one holds a value of the set that hashes elsewhere
 	crowded []bool
-	all     map[T]bool
+	met     map[T]bool
 	shift   uint
 }
 
-func newTable[T int64 | string](items []*vec.Vector, hash func(T) uint64) *table[T] {
+func newTable[T int64 | string](items []T, hash func(T) uint64) *table[T] {
 	const slotsPerItem = 8
 	width := bits.Len(uint(slotsPerItem*len(items) + 64))
 	t := &table[T]{
-		slots: slices.Repeat(vec.Values[T](items[0])[:1], 1<<width), crowded: make([]bool, 1<<width),
-		all: map[T]bool{}, shift: uint(64 - width),
+		slots: slices.Repeat(items[:1], 1<<width), crowded: make([]bool, 1<<width),
+		met: map[T]bool{}, shift: uint(64 - width),
 	}
-	for _, item := range items {
-		value := vec.Values[T](item)[0]
+	for _, value := range items {
 		slot := hash(value) >> t.shift
 		if held := t.slots[slot]; held != value && hash(held)>>t.shift == slot {
-			t.crowded[slot] = true
+			t.crowded[slot], t.met[held], t.met[value] = true, true, true
 		}
-		t.slots[slot], t.all[value] = value, true
+		t.slots[slot] = value
 	}
 	return t
 }
@@ -140,7 +167,7 @@ func (s intSet) lookUp(sel []int32, out []bool, x *vec.Vector) {
 	each1(sel, out, x.Ints, func(n int64) bool {
 		slot := intHash(n) >> (t.shift & 63)
 		if t.crowded[slot] {
-			return t.all[n]
+			return t.met[n]
 		}
 		return t.slots[slot] == n
 	})
@@ -151,7 +178,7 @@ func (s textSet) lookUp(sel []int32, out []bool, x *vec.Vector) {
 	each1(sel, out, x.Strings, func(text string) bool {
 		slot := textHash(text) >> (t.shift & 63)
 		if t.crowded[slot] {
-			return t.all[text]
+			return t.met[text]
 		}
 		return t.slots[slot] == text
 	})

@@ -29,11 +29,18 @@ func (p *parser) startsQuery() bool {
 	return true
 }
 
+// mostQueryRows is as many as can be bound, since each is an input of the query.
+const mostQueryRows = 9999
+
 // values parses VALUES as a query: the union of a SELECT for each row.
 func (p *parser) values() *Select {
 	start := p.advance().span
 	set := &SetOperation{Operator: Ident{"UNION", start}, All: true}
-	for _, row := range list(p, p.row) {
+	for more := true; more; more = p.accept(",") {
+		row := p.row()
+		if len(set.Operands) == mostQueryRows {
+			p.fail(p.problems.Errorf(row.Span, "VALUES in a query has at most %d rows", mostQueryRows).Hintf("INSERT them into a table"))
+		}
 		q := &Select{Span: row.Span}
 		for _, value := range row.Values {
 			q.Items = append(q.Items, &Item{Expr: value})
