@@ -84,7 +84,8 @@ type Call struct {
 	Sel  []int32
 	// Out has the batch's length. Plain is false, and the rows of Sel are not NULL until the kernel says so.
 	Out *vec.Vector
-	// Arena holds computed strings. A result may also be a part of an argument.
+	// Arena holds computed strings. A result may also be a part of an argument. If they come to many megabytes, the
+	// arena ends the call with a panic, and a new kernel is given the rows a few at a time.
 	Arena *vec.Arena
 	// Now is the engine's clock, in microseconds.
 	Now int64

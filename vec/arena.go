@@ -7,6 +7,7 @@ import "unsafe"
 type Arena struct {
 	block   []byte
 	spent   int  // bytes in blocks that were outgrown since the last Reset
+	limit   int  // of Size during Within, and negative once it is passed
 	fetched byte // receives loads that are made only to fill the cache
 }
 
@@ -16,6 +17,29 @@ func (a *Arena) Reset() {
 		a.block, a.spent = make([]byte, 0, a.spent+cap(a.block)), 0
 	}
 	a.block = a.block[:0]
+}
+
+// Size returns the bytes of the strings that have been kept since the last Reset.
+func (a *Arena) Size() int { return a.spent + len(a.block) }
+
+// overflow is the panic that stops the function which was passed to Within.
+type overflow struct{}
+
+// Within resets the arena and calls fill, which it stops with a panic once that wants more than limit bytes. It
+// reports whether all fitted. The limit is looked at only when the arena grows, and so costs nothing for each string.
+func (a *Arena) Within(limit int, fill func()) (fits bool) {
+	if a.spent+cap(a.block) > limit {
+		*a = Arena{}
+	}
+	a.Reset()
+	a.limit = limit
+	defer func() {
+		if fits, a.limit = a.limit > 0, 0; !fits { // also if fill has caught the panic itself
+			_ = recover()
+		}
+	}()
+	fill()
+	return true
 }
 
 // Reserve returns an empty buffer with room for at least n bytes. Append one string's bytes to it,
@@ -29,8 +53,14 @@ func (a *Arena) Reserve(n int) []byte {
 
 func (a *Arena) grow(n int) {
 	const smallestBlock = 256
-	a.spent += len(a.block)
-	a.block = make([]byte, 0, max(n, 2*cap(a.block), smallestBlock))
+	size := max(n, 2*cap(a.block), smallestBlock)
+	if a.limit != 0 {
+		if size = min(size, a.limit-a.Size()); size < n {
+			a.limit = -1
+			panic(overflow{})
+		}
+	}
+	a.spent, a.block = a.Size(), make([]byte, 0, size)
 }
 
 // Keep returns the bytes of a buffer from the latest Reserve as a string that lasts until Reset.

@@ -32,3 +32,22 @@ func TestClonesOutliveTheirOriginals(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArenaStopsWhatPassesItsLimit(t *testing.T) {
+	var arena vec.Arena
+	for _, limit := range []int{5000, 300, 1000, 100_000, 999} {
+		kept := 0
+		fits := arena.Within(limit, func() {
+			for ; kept < 10; kept++ {
+				arena.Clone(strings.Repeat("x", 100))
+			}
+		})
+		if fits != (limit >= 1000) || kept != min(limit/100, 10) {
+			t.Errorf("with a limit of %d it kept %d strings, and fits is %v", limit, kept, fits)
+		}
+	}
+	if arena.Within(1, func() { defer func() { _ = recover() }(); arena.Clone("ab") }) {
+		t.Error("a panic that is caught hides the overflow")
+	}
+	arena.Clone("there is no limit afterwards")
+}

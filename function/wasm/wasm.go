@@ -183,16 +183,19 @@ func (f *compiled) try(c *function.Call, sel []int32) (err error) {
 		}
 	}
 
+	defer func() { // also when the arena stops the kernel
+		if err != nil { // nothing is known of the state that it is in
+			err = errors.Join(err, in.Close(context.Background()))
+			return
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.idle = append(f.idle, in)
+	}()
 	in.buffer = appendRows(in.buffer[:0], c.Args, sel)
 	output, err := in.call(len(sel), f.timeout)
-	if err == nil {
-		err = f.setResults(c, sel, output)
+	if err != nil {
+		return err
 	}
-	if err != nil { // nothing is known of the state that it is in
-		return errors.Join(err, in.Close(context.Background()))
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.idle = append(f.idle, in)
-	return nil
+	return f.setResults(c, sel, output)
 }

@@ -21,6 +21,11 @@ type chunk struct {
 	frames  []*frame
 	decoded bool
 	users   int // the partition, and each parcel that borrows its rows
+
+	// rest is yet to be decoded, after so many rows, at most limit at a time. Piece is the frame that the stepper does that in.
+	rest        []byte
+	rows, limit int
+	piece       *frame
 }
 
 // frame is one batch of a chunk, with an instance of the source's front that has run on it. What comes
@@ -44,6 +49,8 @@ type frame struct {
 	failures []frameFailure // by row
 	// stamps has the watermark that each row would set. It is empty unless the source is timed.
 	stamps []int64
+	// asked is the most records that it was decoded with, and limit the most that the front has room for.
+	asked, limit int
 
 	// The stepper's part: how many rows it has taken, and each one's place in the input.
 	taken               int
@@ -66,6 +73,7 @@ func (f operatorFunc) Push(b *operator.Batch) { f(b) }
 
 func (s *source) newFrame() *frame {
 	f := &frame{needs: s.Needs}
+	f.env.GiveUp = f.giveUp
 	if slices.Contains(s.Needs, connector.NeedLater) {
 		f.input.Complete = f.complete
 	}
@@ -127,29 +135,67 @@ func (f *frame) stamp(b *operator.Batch, column int, delay int64) {
 	}
 }
 
-// decode turns a chunk into frames. It runs on any worker.
+// decode turns a chunk into frames. It runs on any worker. If the front makes a great deal of its rows, the rest
+// is left to [Engine.decodePiece].
 func (e *Engine) decode(c *chunk) {
-	if c.end != nil || c.Oversized {
+	const roomForAny, roomPerByte = 8 << 20, 8
+	if c.rest, c.rows, c.piece, c.limit = nil, 0, nil, e.BatchRows; c.end != nil || c.Oversized {
 		return
 	}
-	s := c.partition.source
-	for data, rows := c.Data, 0; len(data) > 0; {
+	s, room := c.partition.source, roomForAny+roomPerByte*len(c.Data)
+	for c.rest = c.Data; len(c.rest) > 0; {
 		f := s.frames.get(s.newFrame)
-		f.decode(c, data, rows, e.BatchRows)
-		data, rows = data[len(f.data):], rows+f.decoded.Rows
-		f.failures, f.taken, f.counted, f.countedLines = f.failures[:0], 0, 0, 0
-		for _, reject := range f.decoded.Rejects {
-			f.failures = append(f.failures, frameFailure{Reject: reject})
+		if room < 0 || !e.fillFrame(f, c) {
+			c.piece = f
+			return
 		}
-		if s.Compute != nil {
-			f.env.Now = e.time.Now().UnixMicro()
-		}
-		f.input.Batch = f.decoded.Batch
-		f.watch.nextRound()
-		f.front.Push(&f.input)
-		slices.SortStableFunc(f.failures, func(a, b frameFailure) int { return int(a.Row - b.Row) })
-		c.frames = append(c.frames, f)
+		c.frames, room = append(c.frames, f), room-f.env.Computed
 	}
+}
+
+// fillFrame decodes the next rows of a chunk and runs the front on them. If that gives up, it lowers the chunk's limit.
+func (e *Engine) fillFrame(f *frame, c *chunk) (ok bool) {
+	f.decode(c, c.rest, c.rows, c.limit)
+	f.failures, f.taken, f.counted, f.countedLines = f.failures[:0], 0, 0, 0
+	for _, reject := range f.decoded.Rejects {
+		f.failures = append(f.failures, frameFailure{Reject: reject})
+	}
+	if c.partition.source.Compute != nil {
+		f.env.Now = e.time.Now().UnixMicro()
+	}
+	f.input.Batch, f.env.Computed, f.asked, f.limit = f.decoded.Batch, 0, c.limit, c.limit
+	f.watch.nextRound()
+	if f.front.Push(&f.input); f.limit < c.limit {
+		c.limit = f.limit
+		return false
+	}
+	slices.SortStableFunc(f.failures, func(a, b frameFailure) int { return int(a.Row - b.Row) })
+	c.rest, c.rows = c.rest[len(f.data):], c.rows+f.decoded.Rows
+	return true
+}
+
+// giveUp asks for fewer rows. It cannot if they are those of one record, as the halves of an update are.
+func (f *frame) giveUp(row int32) bool {
+	if f.asked > 1 {
+		f.limit = min(f.limit, int(row), f.asked-1)
+	}
+	return f.asked > 1
+}
+
+// decodePiece has the stepper decode the next few rows of its chunk, all in the same frame, once the outputs have room.
+func (e *Engine) decodePiece(p *partition) {
+	e.relieve()
+	c, line := p.chunk, p.firstLine()
+	if n := len(c.frames); n > 0 {
+		line = c.frames[n-1].line + int64(c.frames[n-1].decoded.Lines)
+	}
+	for !e.fillFrame(c.piece, c) {
+	}
+	if !slices.Contains(c.frames, c.piece) {
+		c.frames = append(c.frames, c.piece)
+	}
+	p.frame = len(c.frames) - 1
+	p.place(c.piece, line)
 }
 
 // decode decodes the front of data, which is what remains of a chunk after some rows.

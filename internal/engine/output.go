@@ -72,10 +72,10 @@ func (p *port) newParcel() *parcel {
 	return x
 }
 
-// lend pushes rows that will last as long as their chunk, so that a port need not copy them.
+// lend pushes the rows of a frame. They last as long as their chunk, unless that is decoded in pieces, so a port need not copy them.
 func lend(to operator.Operator, b *operator.Batch, c *chunk) {
 	p, isPort := to.(*port)
-	if !isPort || len(b.Sel) == 0 {
+	if !isPort || len(b.Sel) == 0 || c.piece != nil {
 		to.Push(b)
 		return
 	}

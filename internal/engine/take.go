@@ -99,6 +99,22 @@ func (e *Engine) pull(p *partition) bool {
 	if p.chunk != nil {
 		return true
 	}
+	if !e.popChunk(p) {
+		return false
+	}
+	if p.chunk.Line > 0 {
+		p.Line = p.chunk.Line
+	}
+	line := p.firstLine()
+	for _, f := range p.chunk.frames {
+		p.place(f, line)
+		line += int64(f.decoded.Lines)
+	}
+	e.skipTaken(p)
+	return true
+}
+
+func (e *Engine) popChunk(p *partition) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !p.hasDecoded() {
@@ -108,24 +124,28 @@ func (e *Engine) pull(p *partition) bool {
 	if e.queued--; p.source.live && len(p.queue) <= e.liveAhead()/2 { // its reader is woken for several chunks
 		e.changed.Broadcast()
 	}
-
-	line := max(p.Line, 1)
-	if p.chunk.Line > 0 {
-		line, p.Line = p.chunk.Line, p.chunk.Line
-	}
-	for _, f := range p.chunk.frames {
-		f.line, f.taken = line, min(p.toSkip, f.decoded.Rows)
-		line, p.toSkip = line+int64(f.decoded.Lines), p.toSkip-f.taken
-	}
-	p.skipTaken()
 	return true
+}
+
+func (p *partition) firstLine() int64 { return max(p.Line, 1) }
+
+// place gives a frame its line, and passes over the rows that were taken before a restart.
+func (p *partition) place(f *frame, line int64) {
+	f.line, f.taken = line, min(p.toSkip, f.decoded.Rows)
+	p.toSkip -= f.taken
 }
 
 func (p *partition) hasRows() bool { return p.chunk != nil && p.frame < len(p.chunk.frames) }
 
-func (p *partition) skipTaken() {
-	for p.hasRows() && p.chunk.frames[p.frame].taken == p.chunk.frames[p.frame].decoded.Rows {
-		p.frame++
+// skipTaken moves on to a frame that has rows left, if the chunk has any.
+func (e *Engine) skipTaken(p *partition) {
+	for c := p.chunk; ; e.decodePiece(p) {
+		for p.hasRows() && c.frames[p.frame].taken == c.frames[p.frame].decoded.Rows {
+			p.frame++
+		}
+		if p.hasRows() || len(c.rest) == 0 {
+			return
+		}
 	}
 }
 
@@ -203,7 +223,7 @@ func (e *Engine) runRound() {
 	for _, s := range e.sliced {
 		for _, taken := range s.slices {
 			taken.partition.slice = 0
-			taken.partition.skipTaken()
+			e.skipTaken(taken.partition)
 		}
 		s.slices = s.slices[:0]
 	}

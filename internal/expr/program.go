@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/scalar"
@@ -10,6 +11,7 @@ import (
 
 // Program evaluates expressions. It owns their results, and is not safe for concurrent use.
 type Program struct {
+	exprs    []*Expr
 	roots    []evaluator
 	results  []*vec.Vector
 	failures []Failure
@@ -18,6 +20,10 @@ type Program struct {
 	rows  int
 	now   int64
 	arena vec.Arena
+
+	// piece is how many rows are computed at once. Long constants bound it, as each row's result may have them.
+	piece, longestPiece int
+	gathered            *gathered
 }
 
 // Failure is why a row has no result.
@@ -31,20 +37,44 @@ type evaluator func(sel []int32) *vec.Vector
 
 // Compile returns a program for the expressions.
 func Compile(exprs ...*Expr) *Program {
-	p := &Program{results: make([]*vec.Vector, len(exprs))}
+	p := &Program{exprs: exprs, results: make([]*vec.Vector, len(exprs)), longestPiece: vec.MaxRows}
 	p.roots = p.compileAll(exprs)
+	p.piece = p.longestPiece
 	return p
 }
 
 // Eval computes each expression for the selected rows of a batch, at the time now in microseconds. It
 // also returns the first failure of each row that had one, in order. All lasts until the next call.
 func (p *Program) Eval(cols []*vec.Vector, rows int, sel []int32, now int64) ([]*vec.Vector, []Failure) {
-	p.cols, p.rows, p.now, p.failures = cols, rows, now, p.failures[:0]
-	p.arena.Reset()
-	for i, root := range p.roots {
-		p.results[i] = root(sel)
+	if !p.atOnce(cols, rows, sel, now) {
+		p.gather(sel, nil, math.MaxInt)
 	}
 	return p.results, FirstOfEachRow(p.failures)
+}
+
+// EvalSome is Eval for as many of a batch's first selected rows as give a few megabytes, and returns their number.
+func (p *Program) EvalSome(b *vec.Batch, now int64) (results []*vec.Vector, failures []Failure, done int) {
+	if done = len(b.Sel); !p.atOnce(b.Cols, b.Rows, b.Sel, now) {
+		done = p.gather(b.Sel, b.Changes, pieceBytes)
+	}
+	return p.results, FirstOfEachRow(p.failures), done
+}
+
+func (p *Program) atOnce(cols []*vec.Vector, rows int, sel []int32, now int64) bool {
+	p.cols, p.rows, p.now, p.failures = cols, rows, now, p.failures[:0]
+	if len(sel) > p.piece || !p.try(sel) {
+		return false
+	}
+	p.gathered = nil
+	return true
+}
+
+// Size returns about how many bytes of strings the last evaluation has left.
+func (p *Program) Size() int {
+	if p.gathered != nil {
+		return p.arena.Size() + p.gathered.arena.Size()
+	}
+	return p.arena.Size()
 }
 
 // FirstOfEachRow sorts failures by row, in place, and drops all but the first of each.
@@ -98,6 +128,9 @@ func (p *Program) compile(e *Expr) evaluator {
 func (p *Program) constant(e *Expr) evaluator {
 	out, filled := vec.New(e.Type, 0), 0
 	out.Plain = e.Value.Plain
+	for _, s := range e.Value.Strings {
+		p.longestPiece = min(p.longestPiece, 1+pieceBytes/(1+len(s)))
+	}
 	return func([]int32) *vec.Vector {
 		if out.Len() == p.rows {
 			return out

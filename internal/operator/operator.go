@@ -44,6 +44,11 @@ type Env struct {
 	MaxAttempts int
 	Store       *state.Store
 	Tables      Tables
+	// Computed counts the bytes of the strings that filters and projections have made.
+	Computed int
+	// GiveUp is set where a batch cannot be passed on in pieces. It is told the first row for whose values there is no
+	// room, and says whether to pass nothing on, as the batch will come again with fewer rows.
+	GiveUp func(row int32) bool
 }
 
 // Site is an operator's place in an app.

@@ -20,10 +20,14 @@ type view struct {
 // eval computes expressions, and deselects the rows for which they fail.
 func (v *view) eval(program *expr.Program) []*vec.Vector {
 	results, failures := program.Eval(v.out.Cols, v.out.Rows, v.out.Sel, v.Now)
-	if len(failures) > 0 {
+	v.settle(program, failures)
+	return results
+}
+
+func (v *view) settle(program *expr.Program, failures []expr.Failure) {
+	if v.Computed += program.Size(); len(failures) > 0 {
 		v.narrow(v.drop(v.selected, &v.out, failures))
 	}
-	return results
 }
 
 func (v *view) keepWhere(condition *expr.Program) {
@@ -91,9 +95,28 @@ func NewProject(exprs []*expr.Expr, site Site) Operator {
 	return &project{view{Site: site}, expr.Compile(exprs...)}
 }
 
+// Push passes a batch on in pieces if its values are very large.
 func (p *project) Push(b *Batch) {
-	if p.out = *b; len(b.Sel) > 0 {
-		p.out.Cols = p.eval(p.program)
+	for p.out = *b; len(p.out.Sel) > 0; {
+		sel := p.out.Sel
+		results, failures, done := p.program.EvalSome(&p.out.Batch, p.Now)
+		switch {
+		case done == len(sel):
+		case p.GiveUp == nil:
+			p.out.Sel, p.out.Marks = sel[:done], Marks{}
+		case p.GiveUp(sel[done]):
+			return
+		default:
+			results, failures = p.program.Eval(b.Cols, b.Rows, sel, p.Now)
+			done = len(sel)
+		}
+		p.settle(p.program, failures)
+		if p.out.Cols = results; done == len(sel) {
+			break
+		}
+		p.Next.Push(&p.out)
+		p.out = *b
+		p.out.Sel = sel[done:]
 	}
 	p.Next.Push(&p.out)
 }

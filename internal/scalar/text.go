@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -255,8 +256,9 @@ func appendRepeated(dst []byte, s string, n int64) ([]byte, error) {
 	if n > int64(maxText/len(s)) {
 		return nil, errTooLong
 	}
-	for range n {
-		dst = append(dst, s...)
+	start, end := len(dst), len(dst)+int(n)*len(s)
+	for dst = append(slices.Grow(dst, end-start), s...); len(dst) < end; {
+		dst = append(dst, dst[start:min(len(dst), start+end-len(dst))]...)
 	}
 	return dst, nil
 }
