@@ -116,6 +116,9 @@ func rules(b *bench) error {
 		count(b.eventRows(keys)), count(keys)), "Rules", "CPU for one", "CPU for "+count(n), "Growth")
 	equality := func(key int) string { return fmt.Sprintf("card = '%s'", cardOf(key)) }
 	between := func(key int) string { return fmt.Sprintf("account BETWEEN %d AND %d", key, key+9) }
+	either := func(key int) string {
+		return fmt.Sprintf("(card IN ('%s', '%s') OR account = %d)", cardOf(key), cardOf(key+1), key+2)
+	}
 	for _, kind := range []struct {
 		name, rule string
 		condition  func(key int) string
@@ -125,6 +128,7 @@ func rules(b *bench) error {
 		{"Ranges", "SELECT card, amount FROM Events WHERE ", between, 1},
 		{"Equalities, ten sinks", "SELECT card, amount FROM Events WHERE ", equality, 10},
 		{"Ranges, ten sinks", "SELECT card, amount FROM Events WHERE ", between, 10},
+		{"IN and OR, after a test that all pass", "SELECT card, amount FROM Events WHERE id >= 0 AND ", either, 1},
 		{"Equalities, selecting what can fail", "SELECT card, id * amount FROM Events WHERE ", equality, 1},
 		{"Ranges, testing what can fail", "SELECT card, amount FROM Events WHERE id * amount >= 0 AND ", between, 1},
 	} {

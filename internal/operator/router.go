@@ -12,7 +12,7 @@ type router struct {
 	*ruleFinder
 	routes []plan.Route
 	scans  Fanout
-	rows   [][]int32 // by route
+	rows   [][]int32 // by rule
 	copied *output
 	places []int // in the stream, of the shared scan's columns
 	out    Batch
@@ -20,13 +20,9 @@ type router struct {
 
 // NewRouter returns the operator that follows a routing's shared scan. Its next ones are the scans of the routes.
 func NewRouter(routing *plan.Routing, routes []plan.Route, site Site) Operator {
-	var rules []plan.Rule
-	for _, route := range routes {
-		rules = append(rules, route.Rule)
-	}
 	r := &router{
-		Site: site, ruleFinder: newRuleFinder(routing.Subjects, rules), routes: routes, scans: site.Next.(Fanout),
-		rows: make([][]int32, len(routes)), copied: newOutput(routing.Shared.Schema()), places: routing.Shared.Columns,
+		Site: site, ruleFinder: newRuleFinder(&routing.Index), routes: routes, scans: site.Next.(Fanout),
+		rows: make([][]int32, len(routing.Boxes)), copied: newOutput(routing.Shared.Schema()), places: routing.Shared.Columns,
 	}
 	r.out.Cols = make([]*vec.Vector, len(routing.Shared.Stream.Schema))
 	r.show(&r.copied.Batch, nil)
@@ -36,22 +32,24 @@ func NewRouter(routing *plan.Routing, routes []plan.Route, site Site) Operator {
 func (r *router) Push(b *Batch) {
 	r.prepare(b, r.Now)
 	for _, row := range b.Sel {
-		for _, route := range r.find(row) {
-			r.rows[route] = append(r.rows[route], row)
+		for _, rule := range r.find(row) {
+			r.rows[rule] = append(r.rows[rule], row)
 		}
 	}
 	out, end := &r.out, b.Marks.end()
-	for route, rows := range r.rows {
-		if out.Marks = end; r.routes[route].Timed {
+	for i, route := range r.routes {
+		if out.Marks = end; route.Timed {
 			out.Marks = b.Marks
 		}
-		if out.Sel = nil; len(rows) > 0 {
-			r.pick(b, rows)
-			r.rows[route] = rows[:0]
+		if out.Sel = nil; len(r.rows[route.Rule]) > 0 {
+			r.pick(b, r.rows[route.Rule])
 		}
 		if len(out.Sel)+len(out.Marks.Seq) > 0 {
-			r.scans[route].Push(out)
+			r.scans[i].Push(out)
 		}
+	}
+	for rule, rows := range r.rows {
+		r.rows[rule] = rows[:0]
 	}
 }
 

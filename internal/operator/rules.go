@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"slices"
-
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/vec"
@@ -27,7 +25,7 @@ type ruleTest struct {
 }
 
 func newRules(node *plan.Rules, site Site) *rules {
-	r := &rules{ruleFinder: newRuleFinder(node.Subjects, node.Rules), tests: make([]ruleTest, len(node.Rules))}
+	r := &rules{ruleFinder: newRuleFinder(&node.Index), tests: make([]ruleTest, len(node.Rules))}
 	r.copier = copier{Site: site, out: newOutput(node.Schema()), fill: r.labelAndTest}
 	for _, f := range node.Labels {
 		r.labels = append(r.labels, vec.New(f.Type, len(node.Rules)))
@@ -48,11 +46,7 @@ func newRules(node *plan.Rules, site Site) *rules {
 func (r *rules) Push(b *Batch) {
 	r.prepare(b, r.Now)
 	for _, row := range b.Sel {
-		found := r.find(row)
-		if len(found) > 1 {
-			slices.Sort(found)
-		}
-		for _, rule := range found {
+		for _, rule := range r.find(row) {
 			r.ruleOf = append(r.ruleOf, rule)
 			r.add(b, row)
 		}

@@ -9,109 +9,223 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// ruleFinder finds the rules whose bounds hold a row.
+// ruleFinder finds the rules that have a row in one of their boxes.
 type ruleFinder struct {
-	subjects *expr.Program
-	indexes  []ruleIndex   // by subject
-	values   []*vec.Vector // of those
+	values   *expr.Program
+	subjects []ruleSubject
+	root     *ruleTree
+	row      int32
 	found    []int32
 }
 
-func newRuleFinder(subjects []*expr.Expr, rules []plan.Rule) *ruleFinder {
-	f := &ruleFinder{subjects: expr.Compile(subjects...)}
-	for i, subject := range subjects {
-		f.indexes = append(f.indexes, newRuleIndex(rules, i, subject.Type))
+// ruleSubject works out a row's key when it is first asked for.
+type ruleSubject struct {
+	plan.Subject
+	byText map[string]int64 // the keys of its texts, if only equality matters
+	values *vec.Vector
+
+	row     int32
+	key     int64
+	matters bool // whether any bounds could hold it
+}
+
+func newRuleFinder(index *plan.Index) *ruleFinder {
+	f := &ruleFinder{values: expr.Compile(index.Values()...), subjects: make([]ruleSubject, len(index.Subjects))}
+	for i, subject := range index.Subjects {
+		s := &f.subjects[i]
+		if s.Subject = subject; s.Texts != nil && !s.Ranged {
+			s.byText = make(map[string]int64, len(s.Texts))
+			texts := vec.Of(s.Value.Type, s.Texts...)
+			for row, text := range s.Texts {
+				s.byText[text] = s.Key(texts, int32(row))
+			}
+		}
 	}
+	var all []ruleBox
+	for rule, boxes := range index.Boxes {
+		for _, box := range boxes {
+			all = append(all, ruleBox{int32(rule), box})
+		}
+	}
+	f.root = newRuleTree(all, mostListings)
 	return f
 }
 
 func (f *ruleFinder) prepare(b *Batch, now int64) {
 	if len(b.Sel) > 0 {
-		f.values, _ = f.subjects.Eval(b.Cols, b.Rows, b.Sel, now)
+		values, _ := f.values.Eval(b.Cols, b.Rows, b.Sel, now)
+		for i, v := range values {
+			f.subjects[i].values, f.subjects[i].row = v, -1
+		}
 	}
 }
 
-// find returns those of a row of the prepared batch, in any order, in a slice that lasts until the next call.
+// find returns those of a row of the prepared batch, in order, in a slice that lasts until the next call.
 func (f *ruleFinder) find(row int32) []int32 {
-	f.found = f.found[:0]
-	for i, v := range f.values {
-		if !v.IsNull(row) {
-			f.found = f.indexes[i].find(f.found, v, row)
-		}
+	f.row, f.found = row, f.found[:0]
+	if f.search(f.root); len(f.found) > 1 {
+		slices.Sort(f.found)
+		f.found = slices.Compact(f.found)
 	}
 	return f.found
 }
 
-// ruleIndex finds the rules whose bounds hold a value.
+func (f *ruleFinder) search(t *ruleTree) {
+	f.found = append(f.found, t.rules...)
+	for _, b := range t.boxes {
+		if f.isIn(b.box) {
+			f.found = append(f.found, b.rule)
+		}
+	}
+	for i := range t.splits {
+		split := &t.splits[i]
+		if s := f.keyed(split.subject); s.matters {
+			for n := split.nodes[split.leafOf(s.key)].nearest; n != 0; n = split.nodes[n/2].nearest {
+				f.search(split.nodes[n].tree)
+			}
+		}
+	}
+}
+
+func (f *ruleFinder) isIn(box plan.Box) bool {
+	for _, bounds := range box {
+		if s := f.keyed(bounds.Subject); !s.matters || s.key < bounds.Low || s.key > bounds.High {
+			return false
+		}
+	}
+	return true
+}
+
+// keyed returns a subject, with the key of the row at hand.
+func (f *ruleFinder) keyed(subject int) *ruleSubject {
+	s := &f.subjects[subject]
+	switch {
+	case s.row == f.row:
+	case s.values.IsNull(f.row):
+		s.matters = false
+	case s.byText != nil:
+		s.key, s.matters = s.byText[s.values.Strings[f.row]]
+	default:
+		s.key, s.matters = s.Key(s.values, f.row), true
+	}
+	s.row = f.row
+	return s
+}
+
+// ruleTree has the rules whose bounds on the way to it hold a row, with the bounds that remain.
+type ruleTree struct {
+	rules  []int32   // that have none
+	boxes  []ruleBox // to be tried one by one
+	splits []ruleSplit
+}
+
+type ruleBox struct {
+	rule int32
+	box  plan.Box
+}
+
+const (
+	fewestToSplit = 4
+	// mostListings bounds how often a box is listed, which each split by a range multiplies.
+	mostListings = 32
+)
+
+func newRuleTree(boxes []ruleBox, listings int) *ruleTree {
+	t := &ruleTree{}
+	for _, b := range boxes {
+		if len(b.box) == 0 {
+			t.rules = append(t.rules, b.rule)
+		} else {
+			t.boxes = append(t.boxes, b)
+		}
+	}
+	if len(t.boxes) >= fewestToSplit && listings > 0 {
+		for subject, own := range bySubject(t.boxes) {
+			if own != nil {
+				t.splits = append(t.splits, newRuleSplit(subject, own, listings))
+			}
+		}
+		t.boxes = nil
+	}
+	return t
+}
+
+// bySubject lists each box under the subject that seems to tell it from the others best, as it has the most different
+// bounds. Those that are open at one end spare only about half.
+func bySubject(boxes []ruleBox) [][]ruleBox {
+	seen := map[plan.Bounds]bool{}
+	var spread []int
+	for _, b := range boxes {
+		for _, bounds := range b.box {
+			spread = append(spread, make([]int, max(0, bounds.Subject+1-len(spread)))...)
+			spread[bounds.Subject] += vec.Bit(!seen[bounds])
+			seen[bounds] = true
+		}
+	}
+	worth := func(b plan.Bounds) int {
+		if b.Low == math.MinInt64 || b.High == math.MaxInt64 {
+			return min(spread[b.Subject], 2)
+		}
+		return spread[b.Subject]
+	}
+	lists := make([][]ruleBox, len(spread))
+	for _, b := range boxes {
+		best := slices.MaxFunc(b.box, func(x, y plan.Bounds) int { return worth(x) - worth(y) })
+		lists[best.Subject] = append(lists[best.Subject], b)
+	}
+	return lists
+}
+
+// ruleSplit finds boxes by their bounds on one subject.
 //
-// The ends of all bounds cut the keys into stretches, which are the leaves of a segment tree. A rule is listed at the
-// few nodes that cover its bounds, so the rules of a key are those on the way from its leaf to the root.
-type ruleIndex struct {
-	byText map[string][]int32
-	starts []int64 // of the stretches
-	nodes  []ruleNode
+// The ends of all bounds cut the keys into stretches, which are the leaves of a segment tree. A box is listed at the
+// few nodes that cover its bounds, so the boxes of a key are those on the way from its leaf to the root.
+type ruleSplit struct {
+	subject int
+	starts  []int64 // of the stretches
+	nodes   []ruleNode
 }
 
 type ruleNode struct {
-	rules []int32
-	above int // the nearest that has rules, or 0
+	tree    *ruleTree
+	nearest int // of this node and those above it that has a tree, or 0
 }
 
-func newRuleIndex(rules []plan.Rule, subject int, t vec.Type) ruleIndex {
-	var own []int32
-	for i, rule := range rules {
-		if rule.Subject == subject && rule.Low <= rule.High {
-			own = append(own, int32(i))
-		}
-	}
-	if t.Kind.Storage() == vec.Strings {
-		x := ruleIndex{byText: map[string][]int32{}}
-		for _, i := range own {
-			x.byText[rules[i].Text] = append(x.byText[rules[i].Text], i)
-		}
-		return x
-	}
-
-	x := ruleIndex{starts: []int64{math.MinInt64}}
-	for _, i := range own {
-		x.starts = append(x.starts, rules[i].Low, rules[i].High+1) // past the greatest key is the least
+func newRuleSplit(subject int, boxes []ruleBox, listings int) ruleSplit {
+	x := ruleSplit{subject: subject, starts: []int64{math.MinInt64}}
+	bounds := make([]plan.Bounds, len(boxes))
+	for i, b := range boxes {
+		at := slices.IndexFunc(b.box, func(b plan.Bounds) bool { return b.Subject == subject })
+		bounds[i], boxes[i].box = b.box[at], slices.Concat(b.box[:at], b.box[at+1:])
+		x.starts = append(x.starts, bounds[i].Low, bounds[i].High+1) // past the greatest key is the least
 	}
 	slices.Sort(x.starts)
 	x.starts = slices.Compact(x.starts)
-	x.nodes = make([]ruleNode, 2*len(x.starts))
-	for _, i := range own {
-		for first, end := x.leafOf(rules[i].Low), x.leafOf(rules[i].High)+1; first < end; first, end = (first+1)/2, end/2 {
+
+	lists, listed := make([][]ruleBox, 2*len(x.starts)), 0
+	for i, b := range boxes {
+		for first, end := x.leafOf(bounds[i].Low), x.leafOf(bounds[i].High)+1; first < end; first, end = (first+1)/2, end/2 {
 			if first%2 == 1 {
-				x.nodes[first].rules = append(x.nodes[first].rules, i)
+				lists[first], listed = append(lists[first], b), listed+1
 			}
 			if end%2 == 1 {
-				x.nodes[end-1].rules = append(x.nodes[end-1].rules, i)
+				lists[end-1], listed = append(lists[end-1], b), listed+1
 			}
 		}
 	}
-	for n := 2; n < len(x.nodes); n++ {
-		if x.nodes[n].above = n / 2; x.nodes[n/2].rules == nil {
-			x.nodes[n].above = x.nodes[n/2].above
+	x.nodes = make([]ruleNode, len(lists))
+	for n, list := range lists {
+		if x.nodes[n].nearest = x.nodes[n/2].nearest; list != nil {
+			x.nodes[n] = ruleNode{newRuleTree(list, listings*len(boxes)/listed), n}
 		}
 	}
 	return x
 }
 
-func (x *ruleIndex) leafOf(key int64) int {
+func (x *ruleSplit) leafOf(key int64) int {
 	at := 0
 	for n := len(x.starts); n > 1; n -= n / 2 { // without a branch, as each row asks
 		at += n / 2 * vec.Bit(x.starts[at+n/2] <= key)
 	}
 	return len(x.starts) + at
-}
-
-// find appends the rules of a row's value, which is not NULL.
-func (x *ruleIndex) find(dst []int32, v *vec.Vector, row int32) []int32 {
-	if x.byText != nil {
-		return append(dst, x.byText[v.Strings[row]]...)
-	}
-	for n := x.leafOf(plan.OrderKey(v, row)); n != 0; n = x.nodes[n].above {
-		dst = append(dst, x.nodes[n].rules...)
-	}
-	return dst
 }

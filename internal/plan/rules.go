@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
@@ -13,57 +12,32 @@ import (
 // the rules, and appends that rule's labels. No expression of it can fail.
 type Rules struct {
 	Unary
-	// Subjects are the expressions whose values find the rules.
-	Subjects []*expr.Expr
-	Rules    []Rule
-	Labels   vec.Schema
+	Index
+	Rules  []Rule
+	Labels vec.Schema
 }
 
-// Rule passes the rows whose subject is within some bounds, and for which all of Rest holds.
+// Rule passes the rows that the index finds for it, and for which all of Rest holds.
 type Rule struct {
-	Subject int
-	Bounds
 	Rest   []*expr.Expr
 	Labels []*expr.Expr // constants
-}
-
-// Bounds is the one value that text must have, or for other types the least and the greatest [OrderKey].
-type Bounds struct {
-	Text      string
-	Low, High int64
-}
-
-// OrderKey maps a number, date or time to an integer in the same order. Huge decimals share the two extremes.
-func OrderKey(v *vec.Vector, row int32) int64 {
-	switch v.Type.Kind.Storage() {
-	case vec.Floats:
-		return int64(expr.OrderedBits(vec.CanonicalBits(v.Floats[row])) ^ 1<<63)
-	case vec.Decimals:
-		d := v.Decimals[row]
-		if d.Hi != int64(d.Lo)>>63 {
-			return d.Hi>>63 ^ math.MaxInt64
-		}
-		return int64(d.Lo)
-	default:
-		return v.Ints[row]
-	}
 }
 
 // Schema implements [Node].
 func (r *Rules) Schema() vec.Schema { return slices.Concat(r.Input.Schema(), r.Labels) }
 
 func (r *Rules) String() string {
-	return fmt.Sprintf("match %d rules, indexed by %s", len(r.Rules), expr.Join(r.Subjects))
+	return fmt.Sprintf("match %d rules, indexed by %s", len(r.Rules), expr.Join(r.Values()))
 }
 
 func (r *Rules) prune(wanted []bool) (moved []int) {
 	wanted = wanted[:len(r.Input.Schema())]
-	markUsed(wanted, r.Subjects...)
+	markUsed(wanted, r.Values()...)
 	for _, rule := range r.Rules {
 		markUsed(wanted, rule.Rest...)
 	}
 	moved = r.Input.prune(wanted)
-	r.Subjects = renumber(moved, r.Subjects...)
+	r.renumber(moved)
 	for i, rule := range r.Rules {
 		r.Rules[i].Rest = renumber(moved, rule.Rest...)
 	}
@@ -74,9 +48,12 @@ func (r *Rules) prune(wanted []bool) (moved []int) {
 }
 
 func (r *Rules) meaning(in []meaning) meaning {
-	parts := []any{in[0].ofAll(r.Subjects)}
+	parts := []any{in[0].ofAll(r.Values()), r.Boxes}
+	for _, subject := range r.Subjects {
+		parts = append(parts, subject.Texts)
+	}
 	for _, rule := range r.Rules {
-		parts = append(parts, rule.Subject, rule.Bounds, in[0].ofAll(rule.Rest), in[0].ofAll(rule.Labels))
+		parts = append(parts, in[0].ofAll(rule.Rest), in[0].ofAll(rule.Labels))
 	}
 	return ownMeaning(r, in, append(parts, in[0].columns)...)
 }
