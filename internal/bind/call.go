@@ -174,7 +174,7 @@ func (r *relation) stamp() int {
 
 // stamped notes each row's time before it enters a window, if the query asks for that.
 func (s *selection) stamped(r *relation) *relation {
-	if r == nil || r.window != nil || r.updating || !s.calls(func(c *sql.Call) bool { return c.Func.Name == "eventtimestamp" }) {
+	if r == nil || r.window != nil || r.updating || !s.readsEventTimestamp() {
 		return r
 	}
 	stamp := r.compute(s.scopeOf(r, "").special(&sql.Call{Func: sql.Ident{Name: "eventtimestamp"}}))

@@ -177,15 +177,12 @@ func (g *grouping) canFuse(keys []*expr.Expr) bool {
 		return g.window != nil && own.build == nil
 	}
 	// A row that WHERE rejects, or that has another key, still keeps its session open.
-	return g.where == nil && len(keys) == len(own.keys) &&
+	return g.where == nil && own.build == nil && len(keys) == len(own.keys) &&
 		!slices.ContainsFunc(keys, func(key *expr.Expr) bool { return key.Op != expr.Column || !slices.Contains(own.keys, key.Index) })
 }
 
 // aggregate builds the nodes from the input's window up to the aggregate.
 func (g *grouping) aggregate(keys []*expr.Expr) *relation {
-	if !g.canAggregateJoin() {
-		return nil
-	}
 	g.skipPassing()
 	r := g.input
 	if r.window != nil && !g.fused {

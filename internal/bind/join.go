@@ -37,15 +37,8 @@ func withoutAliases(r sql.Relation) sql.Relation {
 }
 
 func (s *selection) join(written *sql.Join) *relation {
-	if s.joinsWindows(written) {
-		return s.windowJoin(written)
-	}
-	side := s.lookupSide(written)
-	if moved := s.windowedLookup(written); moved != nil && (side < 0 || s.needsWindow()) {
-		return s.relation(moved)
-	}
-	if side >= 0 {
-		return s.lookupInWindow(written, side)
+	if r, is := s.windowChain(written); is {
+		return r
 	}
 	left := s.withWindowRows(s.relation(written.Left))
 	if _, ok := withoutAliases(written.Right).(*sql.Unnest); ok {

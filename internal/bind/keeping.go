@@ -228,8 +228,8 @@ func (a *keptArgs) schedule() bool {
 	return err == nil
 }
 
-// keeping binds a window's arguments, after the WHERE that precedes it.
-func (s *selection) keeping(r *relation, clause *sql.Windowed) (_ plan.Keeping, ok bool) {
+// keeping binds a window's arguments, after the WHERE that precedes it. A session that names no key asks for them.
+func (s *selection) keeping(r *relation, clause *sql.Windowed, grouped func() []sql.Expr) (_ plan.Keeping, ok bool) {
 	kind, known := keptKinds()[strings.ToLower(clause.Kind.Name)]
 	a := &keptArgs{s.scopeOf(r, "a window"), plan.Keeping{Kind: kind.kind, External: plan.NoColumn}, clause.Args, nil}
 	switch {
@@ -239,7 +239,7 @@ func (s *selection) keeping(r *relation, clause *sql.Windowed) (_ plan.Keeping, 
 		s.problems.Errorf(clause.Kind.Span, "expected WINDOW %s(%s)", clause.Kind.Name, kind.params)
 	case r != nil && s.canWindow(r, clause.Kind.Span) && s.keepOut(r, clause.Where):
 		if kind.kind == plan.KeepSession && len(a.rest) == 1 {
-			a.grouped = s.groupKeys(r)
+			a.grouped = grouped()
 		}
 		ok = kind.read(a)
 		a.window.Partition = r.partitionColumns()
@@ -258,22 +258,22 @@ func (s *selection) keepOut(r *relation, where sql.Expr) bool {
 
 // keptWindow applies a WINDOW clause of one of the [keptKinds].
 func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
-	window, ok := s.keeping(r, clause)
+	window, ok := s.keeping(r, clause, func() []sql.Expr { return s.groupKeys(r) })
 	if !ok {
 		return nil
 	}
 	if r.isJoin = false; !window.Kind.IsBatch() && !window.Kind.IsTimed() {
 		r.slide(func(input plan.Node, waits bool) plan.Node {
 			return &plan.Retain{Unary: plan.Unary{Input: input}, Keeping: window, ArrivalsOnly: waits}
-		}, window)
-		r.window.untimed = true
+		})
+		r.window.passes = window.Kind.Passes()
 		return r
 	}
 
 	node := &plan.Release{Unary: plan.Unary{Input: r.node}, Keeping: window, Time: plan.NoColumn}
-	bounds := plan.Batches()
-	if bounds.Time = r.eventTime(); window.Kind.IsTimed() {
-		node.Time = bounds.Time
+	time := r.eventTime()
+	if window.Kind.IsTimed() {
+		node.Time = time
 	}
 	if window.Kind.IsBatch() && s.takesSnapshots() {
 		r.forgetTime()
@@ -288,28 +288,27 @@ func (s *selection) keptWindow(r *relation, clause *sql.Windowed) *relation {
 		r.become(node)
 		return r
 	}
-	r.window = &ownWindow{Windowing: bounds, first: len(r.columns), clause: true, build: func(input plan.Node, waits bool) plan.Node {
+	r.batch(func(input plan.Node, waits bool) plan.Node {
 		node.Input, node.Early = input, !waits && node.Partition == nil && node.Kind != plan.KeepLengthBatch
 		return node
-	}}
-	r.appendBatches(bounds)
+	})
+	r.window.Time = time
 	return r
 }
 
-// appendBatches gives a relation the columns that a [plan.Release] appends.
-func (r *relation) appendBatches(bounds *plan.Windowing) {
+// batch gives a relation a window whose node is like a [plan.Release].
+func (r *relation) batch(build func(plan.Node, bool) plan.Node) {
+	bounds := plan.Batches()
+	r.window = &ownWindow{Windowing: bounds, first: len(r.columns), clause: true, build: build}
 	for part, field := range bounds.Fields() {
 		r.columns = append(r.columns, column{Field: vec.Field{Type: field.Type}, hidden: true, label: "batch", bounds: bounds, part: part})
 	}
 }
 
 // slide gives a relation a sliding window, whose node appends [plan.SlidingFields].
-func (r *relation) slide(build func(plan.Node, bool) plan.Node, windows ...plan.Keeping) {
+func (r *relation) slide(build func(plan.Node, bool) plan.Node) {
 	r.window = &ownWindow{first: len(r.columns), clause: true, build: build}
 	r.columns = append(slices.Clip(r.columns), relationOf("", plan.SlidingFields).hide()...)
-	r.window.passes = slices.ContainsFunc(windows, func(w plan.Keeping) bool {
-		return w.Kind == plan.KeepSorted || w.Kind == plan.KeepLossyFrequent
-	})
 }
 
 // skipPassing keeps the rows that a window evicts as they come out of every aggregate.

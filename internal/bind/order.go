@@ -39,7 +39,7 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 	own, isLimited := in.window, o.places != plan.AllPlaces
 	switch isClause := own != nil && own.clause; {
 	case s.takesSnapshots():
-		if own != nil && own.Windowing == nil && own.join == nil && !s.aggregates() && !q.Distinct {
+		if own != nil && own.Windowing == nil && !s.aggregates() && !q.Distinct {
 			arrival := item{"arrival", q.Span, in.column(own.first + plan.SlidingArrival)}
 			o.order = append(o.order, plan.SortKey{Column: o.column(items, arrival)})
 		}

@@ -122,11 +122,15 @@ func makeChangelog(root plan.Node) bool {
 		case *plan.Retain:
 			n.ArrivalsOnly = false
 		case *plan.WindowJoin:
-			if n.Retracts = true; n.Residual != nil {
-				exprs = []*expr.Expr{n.Residual}
-			}
+			n.Retracts, ok = true, ok && n.Repeats()
 		case *plan.Aggregate:
-			ok = ok && !aggregated && n.Window == nil && n.Retracts == n.Input.Updating()
+			if n.Emit == plan.FirstRow { // DISTINCT
+				if n.Retracts = n.Input.Updating(); n.Retracts {
+					n.TTL = 0
+				}
+			} else {
+				ok = ok && !aggregated && n.Window == nil && n.Retracts == n.Input.Updating()
+			}
 			n.Emit, aggregated = plan.Changes, true
 		default:
 			ok = false
@@ -141,7 +145,7 @@ func makeChangelog(root plan.Node) bool {
 func holdsByItself(n plan.Node) bool {
 	retain, retains := n.(*plan.Retain)
 	_, joins := n.(*plan.WindowJoin)
-	return joins || retains && (retain.Kind == plan.KeepFound || retain.Kind == plan.KeepJoined)
+	return joins || retains && retain.Kind == plan.KeepJoined
 }
 
 // makesEvents reports whether a node's rows are events in their own right: matches, versions, delayed rows, or

@@ -30,7 +30,6 @@ type selection struct {
 	versioned     *sql.Versioned // the one that the join being bound takes
 	ownScans      int            // of a query in PARTITION WITH, outside its subqueries
 	spentWindow   bool           // a WINDOW clause has been built, so that only its rows are left
-	joinsFurther  bool           // a join of windows takes the join being bound as a side
 	computedKeys  []computedKey
 	groupsAll     bool
 	deferred      map[*scalar.Bound]*deferred
@@ -76,7 +75,6 @@ func (s *selection) bind(q *sql.Select) *relation {
 	items := in.items(q.Items)
 	g.addSubqueryKeys(items)
 	items = s.withRateKeys(in, items)
-	s.takeBatches(r)
 	o, qualify := s.ordering(in, items), s.qualification(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {

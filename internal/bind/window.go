@@ -23,13 +23,11 @@ type ownWindow struct {
 	clause bool
 	// build, if not nil, makes the node of a window that holds rows by a rule, or of the join of two.
 	build func(input plan.Node, waits bool) plan.Node
-	join  *plan.WindowJoin
-	// batches, if not nil, is the window that takes its place under an aggregate.
-	batches *ownWindow
+	// joined says that it has the rows of a join, whose own columns are already there. Those are worked out again
+	// when they go, unless it stores them.
+	joined, stores bool
 	// passes says that it may evict a row as that comes.
 	passes bool
-	// untimed says that it slides, and that only its own arrivals make rows leave.
-	untimed bool
 }
 
 // mostWindowsOfRow bounds the output that one row of a hopping or cumulating window can cause.

@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/eventflux-go/eventflux/internal/aggregate"
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 )
@@ -11,7 +12,8 @@ import (
 // holds that value with each row, in a further column, so that the row leaves as it came.
 func (g *grouping) windowRows() plan.Node {
 	r, own := g.input, g.input.window
-	if !g.isSliding() || own.join != nil || len(r.node.Schema()) != own.first {
+	first := len(r.node.Schema())
+	if !g.isSliding() || !own.joined && first != own.first {
 		return own.rows(r, false)
 	}
 	wider, width := plan.Widen(r.node), len(r.columns)
@@ -23,7 +25,7 @@ func (g *grouping) windowRows() plan.Node {
 			if len(part.Args) > 0 || part.Repeatable() {
 				return nil
 			}
-			index := width + wider.Add(part.String(), part) - own.first
+			index := width + wider.Add(part.String(), part) - first
 			return &expr.Expr{Op: expr.Column, Type: part.Type, Name: part.String(), Index: index}
 		})
 	}
@@ -32,12 +34,14 @@ func (g *grouping) windowRows() plan.Node {
 		fix(&c.arg)
 		fix(&c.filter)
 	}
-	if len(wider.Exprs) == own.first {
+	own.stores = own.stores || len(wider.Exprs) > first ||
+		slices.ContainsFunc(g.calls, func(c *call) bool { return c.function.ByArrival && c.function != aggregate.Latest })
+	if len(wider.Exprs) == first {
 		return own.rows(r, false)
 	}
-	r.node, r.columns = wider, append(r.columns, relationOf("", wider.Fields[own.first:]).hide()...)
+	r.node, r.columns = wider, append(r.columns, relationOf("", wider.Fields[first:]).hide()...)
 	all, end := plan.Widen(own.rows(r, false)), len(wider.Exprs)
-	all.Exprs = slices.Concat(all.Exprs[:own.first], all.Exprs[end:], all.Exprs[own.first:end])
-	all.Fields = slices.Concat(all.Fields[:own.first], all.Fields[end:], all.Fields[own.first:end])
+	all.Exprs = slices.Concat(all.Exprs[:first], all.Exprs[end:], all.Exprs[first:end])
+	all.Fields = slices.Concat(all.Fields[:first], all.Fields[end:], all.Fields[first:end])
 	return all
 }

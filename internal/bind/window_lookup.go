@@ -2,7 +2,6 @@ package bind
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
@@ -39,7 +38,7 @@ func clausesOf(q *sql.Select) []sql.Expr {
 
 // needsWindow reports whether the query needs more of a window than the rows that enter it.
 func (s *selection) needsWindow() bool {
-	return s.joinsFurther || s.takesSnapshots() || s.aggregates() || s.arranges()
+	return s.takesSnapshots() || s.aggregates() || s.arranges()
 }
 
 // aggregates reports whether the query, as written, has groups.
@@ -54,89 +53,141 @@ func (s *selection) arranges() bool {
 	return s.query.OrderBy != nil || s.query.Limit != nil || s.query.Offset != nil
 }
 
-// lookupSide returns the side of a join that has a window and looks rows up in the other, a table, if the query
-// needs that window or it is a batch. Otherwise it returns -1.
-func (s *selection) lookupSide(written *sql.Join) int {
-	if written.AsOf || written.Natural || written.Using != nil || written.Kind == sql.Semi || written.Kind == sql.Anti {
-		return -1
-	}
-	inputs := [2]sql.Relation{written.Left, written.Right}
-	for side, stream := range inputs {
-		table, isNamed := withoutAliases(inputs[1-side]).(*sql.Named)
-		clause := firstWindowClause(stream)
-		if isNamed && s.namesTable(table) && clause != nil && (s.needsWindow() || isBatch(clause)) {
-			return side
-		}
-	}
-	return -1
+func (s *selection) readsEventTimestamp() bool {
+	return s.calls(func(c *sql.Call) bool { return c.Func.Name == "eventtimestamp" })
 }
 
-// lookupInWindow joins a window's rows with a table, and gives the result that window. What a row has found stays
-// for as long as the row does, however the table changes.
-func (s *selection) lookupInWindow(written *sql.Join, side int) *relation {
-	j := &joining{kind: plan.Pairs, span: written.Span}
-	j.sides = [2]*relation{s.buildJoins(s.relation(written.Left), nil), s.buildJoins(s.relation(written.Right), nil)}
-	stream, table := j.sides[side], j.sides[1-side]
-	if stream == nil || table == nil {
+// windowedLookup returns a stream's join with a table with the stream's window moved after it, or nil. That changes
+// nothing if a row's time alone says how long it is held, and it leaves the join free to be of any kind.
+func (s *selection) windowedLookup(written *sql.Join) *sql.Windowed {
+	lookup := *written
+	stream, table := &lookup.Left, written.Right
+	if s.namesTable(written.Left) {
+		stream, table = &lookup.Right, written.Left
+	}
+	var clause *sql.Windowed
+	if *stream, clause = withoutWindow(*stream); clause == nil || clause.Where != nil || !s.namesTable(table) ||
+		!kindOf(clause).IsTimed() || dependsOnOthers(clause) {
 		return nil
 	}
-	isOuter := written.Kind == sql.Full || written.Kind == [...]sql.JoinKind{sql.Left, sql.Right}[side]
-	s.takeBatches(stream)
-	own := stream.window
-	switch {
-	case own == nil:
-	case own.Windowing != nil && !s.needsWindow():
-		stream.skipBatches()
-		own = nil
-	case !s.needsWindow() || s.computedKeys != nil || own.join != nil && !s.canHoldPairs(own.join):
-		stream, own = s.withWindowRows(stream), nil
-	default:
-		stream.node, stream.window = own.rows(stream, false), nil
-	}
-	slides := own != nil && own.Windowing == nil
-	if j.preserved[side] = isOuter || slides; slides {
-		stream.become(&plan.Flatten{Unary: plan.Unary{Input: stream.node}})
-		table.compute(expr.Constant(vec.Boolean.Type(), true))
-	}
+	return &sql.Windowed{Input: &lookup, Kind: clause.Kind, Args: clause.Args}
+}
 
-	r := &relation{columns: slices.Concat(j.sides[plan.Left].columns, j.sides[plan.Right].columns), joining: j}
-	in, starts := s.scopeOf(r, "the ON of this kind of join"), [2]int{0, len(j.sides[plan.Left].columns)}
-	leaves, found := in.column(starts[side]+len(stream.columns)-1), in.column(starts[1-side]+len(table.columns)-1)
-	if slides {
-		j.conditions = append(j.conditions, s.operator("not", j.span, leaves))
+// dependsOnOthers reports whether other events have a say in when a window of time closes.
+func dependsOnOthers(clause *sql.Windowed) bool {
+	return kindOf(clause) == plan.KeepSession || kindOf(clause) == plan.KeepTimeBatch
+}
+
+// lookUp joins a table to some rows. Its columns go before the last few of theirs. If there are such, then only a row
+// whose very last is true looks, all rows stay, and it returns a value that is NULL in those that found nothing.
+func (s *selection) lookUp(rows *relation, last int, table *link) (r *relation, found *expr.Expr) {
+	side := vec.Bit(table.onLeft)
+	j := &joining{kind: plan.Pairs, span: table.join.Span}
+	j.sides[side], j.sides[1-side], j.preserved[side] = rows, table.relation, last > 0 || table.keepsAll()
+	mark := plan.NoColumn
+	if last > 0 {
+		mark = table.compute(expr.Constant(vec.Boolean.Type(), true))
 	}
-	if written.On != nil {
-		condition := in.condition(written.On)
-		if condition == nil {
+	r = &relation{columns: slices.Concat(j.sides[plan.Left].columns, j.sides[plan.Right].columns), joining: j}
+	if last > 0 {
+		j.conditions = []*expr.Expr{s.scopeOf(r, "").column(side*len(table.columns) + len(rows.columns) - 1)}
+	}
+	if !s.bindOn(j, r, table, "the ON of this kind of join") || s.buildJoins(r, nil) == nil {
+		return nil, nil
+	}
+	if r.isJoin = false; last == 0 {
+		return r, nil
+	}
+	if !table.onLeft {
+		r.moveBack(len(table.columns), len(rows.columns)-last)
+		mark += len(rows.columns) - last
+	}
+	return r, s.scopeOf(r, "").column(mark)
+}
+
+// keepsAll reports whether a row that finds nothing in a table is padded.
+func (l *link) keepsAll() bool { return preserved(l.join)[vec.Bit(l.onLeft)] }
+
+// joinTable has each joined row look at a table as it comes.
+func (c *chain) joinTable(table *link) bool {
+	c.rows.compute(c.comes())
+	r, found := c.lookUp(c.rows, len(c.rows.columns)-c.width, table)
+	if r == nil {
+		return false
+	}
+	if !table.keepsAll() {
+		looks := c.scopeOf(r, "").column(len(r.columns) - 1)
+		r.node = &plan.Filter{Unary: plan.Unary{Input: r.node}, Condition: logic(expr.Or, c.operator("not", table.join.Span, looks), found)}
+	}
+	for i := 0; table.onLeft && i < len(c.sessionKey); i++ {
+		c.sessionKey[i] += len(table.columns)
+	}
+	c.rows, c.width = r, c.width+len(table.columns)
+	return true
+}
+
+func (s *selection) bindTable(l *link) bool {
+	l.relation = s.buildJoins(s.relation(l.source), nil)
+	return l.relation != nil
+}
+
+// lookUpAtOnce joins the events of a batch with tables, for a query that has no use for the batch.
+func (s *selection) lookUpAtOnce(links []*link) *relation {
+	r := s.relation(links[0].source)
+	if r != nil {
+		r.skipBatches()
+	}
+	for _, table := range links[1:] {
+		if r == nil || !s.bindTable(table) {
 			return nil
 		}
-		j.conditions = append(j.conditions, condition.Conjuncts()...)
+		r, _ = s.lookUp(r, 0, table)
 	}
-	if r = s.buildJoins(r, nil); r == nil || own == nil {
-		return r
-	}
-
-	r.window, r.isJoin = own.after(starts[side]), false
-	if !slides {
-		return r
-	}
-	if !isOuter {
-		stands := &expr.Expr{Op: expr.Or, Type: found.Type, Args: []*expr.Expr{leaves, found}}
-		r.node = &plan.Filter{Unary: plan.Unary{Input: r.node}, Condition: stands}
-	}
-	window, first := plan.Keeping{Kind: plan.KeepFound, Key: own.identity(starts[side]), External: leaves.Index}, r.window.first
-	r.window.build = func(input plan.Node, waits bool) plan.Node { return renumbered(input, window, first, waits) }
 	return r
 }
 
-func isBatch(clause *sql.Windowed) bool {
-	name := strings.ToLower(clause.Kind.Name)
-	return name == "sliding" && len(clause.Args) > 1 || keptKinds()[name].kind.IsBatch()
-}
+// lookUpBefore has a stream's events look at tables before they enter a window of time, which need not tell one
+// event from several. One that finds nothing enters it too if that may move a close.
+func (s *selection) lookUpBefore(input sql.Relation, clause *sql.Windowed, tables []*link) *relation {
+	r := s.buildJoins(s.relation(input), nil)
+	if r == nil || !s.keepOut(r, clause.Where) {
+		return nil
+	}
+	counts, own := dependsOnOthers(clause), [2]int{0, len(r.columns)}
+	if counts {
+		r.compute(expr.Constant(vec.Boolean.Type(), true)) // the last column says that a row is a result
+	}
+	for _, table := range tables {
+		var found *expr.Expr
+		if !s.bindTable(table) {
+			return nil
+		} else if r, found = s.lookUp(r, vec.Bit(counts), table); r == nil {
+			return nil
+		}
+		if counts && !table.keepsAll() {
+			r.compute(found)
+		}
+		if table.onLeft {
+			own = [2]int{own[0] + len(table.columns), own[1] + len(table.columns)}
+		}
+	}
 
-// canHoldPairs reports whether aggregates can go by the pairs that a join gives and takes back.
-func (s *selection) canHoldPairs(join *plan.WindowJoin) bool {
-	return (s.takesSnapshots() || !isBatch(firstWindowClause(s.query.From))) && (join.Residual == nil || join.Residual.Repeatable())
+	stands, shown := s.scopeOf(r, "").column(len(r.columns)-1), slices.Clone(r.columns)
+	for i := range r.columns { // in the window's arguments, the stream's names go first
+		r.columns[i].hidden = r.columns[i].hidden || len(clause.Args) > 1 && (i < own[0] || i >= own[1])
+	}
+	if r = s.windowClause(s.stamped(r), &sql.Windowed{Kind: clause.Kind, Args: clause.Args}); r == nil {
+		return nil
+	}
+	for i, c := range shown {
+		r.columns[i].hidden = c.hidden
+	}
+	if all := *r.window; counts {
+		r.window.build = func(input plan.Node, waits bool) plan.Node {
+			return &plan.Filter{Unary: plan.Unary{Input: all.rows(&relation{node: input}, waits)}, Condition: stands}
+		}
+	}
+	return r
 }
 
 // skipBatches lets each row of a batch window go on at once. Only a tumbling one knows its bounds by then.
@@ -147,26 +198,4 @@ func (r *relation) skipBatches() {
 	} else {
 		r.columns = r.columns[:own.first]
 	}
-}
-
-// after describes a window whose rows have been built, and have since got more columns before their own.
-func (w *ownWindow) after(columns int) *ownWindow {
-	moved := &ownWindow{first: w.first + columns, clause: true, passes: w.passes, untimed: w.untimed}
-	moved.build = func(input plan.Node, _ bool) plan.Node { return input }
-	for _, key := range w.keys {
-		moved.keys = append(moved.keys, key+columns)
-	}
-	if w.Windowing != nil {
-		moved.Windowing = plan.Batches()
-	}
-	return moved
-}
-
-// renumbered holds joined rows until they are taken back, so that each has a number of arrival that is its own and
-// lasts. That takes the place of the given column.
-func renumbered(input plan.Node, window plan.Keeping, arrival int, waits bool) plan.Node {
-	held := &plan.Retain{Unary: plan.Unary{Input: input}, Keeping: window, ArrivalsOnly: waits}
-	result := plan.Widen(input)
-	result.Input, result.Exprs[arrival] = held, expr.ColumnOf(held.Schema(), len(result.Exprs)+plan.SlidingArrival)
-	return result
 }

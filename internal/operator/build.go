@@ -73,6 +73,8 @@ func New(node plan.Node, site Site) Operator {
 		return newOpenBatch(node, site)
 	case *plan.Release:
 		return newRelease(node, site)
+	case *plan.JoinedBatches:
+		return newJoinedBatches(node, site)
 	case *plan.WindowJoin:
 		return newWindowJoin(node, site)
 	case *plan.Hold:

@@ -200,18 +200,10 @@ func (k *keeper) take(b *Batch, row int32, now int64) (id state.ID, f fate) {
 		if k.enlist(w, id); w.size > k.Size {
 			k.evictOldest(w)
 		}
-	case b.change(row) == vec.Delete:
-		k.forget(k.counterOf.IDs[row])
-		f = fateRefused
-	case k.Kind == plan.KeepFound:
+	case k.Kind == plan.KeepJoined:
 		f = k.takeFound(k.counterOf.IDs[row], id, b.Cols[k.External].Bools[row])
 	case k.counters != nil:
 		f = k.count(w, k.counterOf.IDs[row], id)
-	case k.Kind == plan.KeepJoinedBatch && b.Cols[k.External].Ints[row] == 0:
-		k.close(w)
-		f = fateRefused
-	case k.Kind == plan.KeepJoinedBatch:
-		k.enlist(w, id)
 	case k.External != plan.NoColumn:
 		if err := k.takeExternal(k.windowOf.IDs[row], r, b.Cols[k.External], row); err != nil {
 			k.fail(b, row, err)

@@ -99,7 +99,7 @@ func (k *keeper) forget(key state.ID) {
 	k.idle, c.count = append(k.idle, key), 0
 }
 
-// takeFound lists a joined row under the event that found it. One that says its event leaves evicts that list.
+// takeFound lists a joined row under the pair that it comes of. One that says its pair leaves evicts that list.
 func (k *keeper) takeFound(key, id state.ID, leaves bool) fate {
 	c := k.counter(key)
 	if !leaves {

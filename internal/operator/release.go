@@ -20,15 +20,19 @@ func newRelease(node *plan.Release, site Site) Operator {
 	switch {
 	case node.Kind == plan.KeepTime && node.UsesEventTime():
 		return newDelay(node, site)
-	case node.Kind.IsBatch() && node.Kind != plan.KeepJoinedBatch && len(node.Partition)+len(node.Apart) == 0:
+	case node.Kind.IsBatch() && len(node.Partition)+len(node.Apart) == 0:
 		return newBatches(node, site)
 	}
-	r := &release{
+	r := newKeptRelease(node, site)
+	r.timeline = newTimeline(node.Input, node.Time, site, r.inOrder)
+	return r
+}
+
+func newKeptRelease(node *plan.Release, site Site) *release {
+	return &release{
 		keeper:  newKeeper(node.Keeping, node.Input, 0, len(node.Input.Schema()), site),
 		batches: &site.State.Numbers("release")[0], out: newOutput(node.Schema()),
 	}
-	r.timeline = newTimeline(node.Input, node.Time, site, r.inOrder)
-	return r
 }
 
 func (r *release) inOrder(b *Batch) {
@@ -41,10 +45,19 @@ func (r *release) inOrder(b *Batch) {
 			r.emitBatch(seq)
 		}
 	}
-	if passed := r.passed(b.Marks); len(passed.Seq) > 0 {
+	r.follow(b.Marks)
+	r.finish(b.Marks)
+}
+
+// follow closes the batches that some marks make due.
+func (r *release) follow(marks Marks) {
+	if passed := r.passed(marks); len(passed.Seq) > 0 {
 		r.advance(passed.Latest(), passed.Seq[0])
 	}
-	if end := b.Marks.end(); end.Seq != nil {
+}
+
+func (r *release) finish(marks Marks) {
+	if end := marks.end(); end.Seq != nil {
 		r.marks.Add(end.Seq[0], EndOfInput)
 	}
 	r.end()

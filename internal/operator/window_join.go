@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"cmp"
+
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/state"
@@ -16,7 +18,9 @@ type windowJoin struct {
 	node     *plan.WindowJoin
 	sides    [2]*keeper
 	residual *expr.Program
-	emitted  *int64
+	// retests says that the condition gives the same when a pair goes. If not, any candidate is deleted.
+	retests bool
+	emitted *int64
 
 	keyCols []*vec.Vector
 	sels    [2][]int32
@@ -30,6 +34,13 @@ type windowJoin struct {
 	matched    bool
 	ids        []state.ID
 	at, chosen []int32
+
+	// stamp is the time of what is being handled, and stamps has that of each candidate, if the node asks for it.
+	stamp  int64
+	stamps []int64
+	// Some candidates stand for rows of the batch at hand that only pass.
+	input                  *Batch
+	sided, passAt, passing []int32
 }
 
 // windowPair is a candidate. One that lacks a row follows all others of the row that it has, and stands if none of
@@ -38,7 +49,7 @@ type windowPair struct {
 	rows   [2]state.ID
 	side   int // of the row that came or left
 	change vec.Change
-	closes bool // it only shows that a batch has closed
+	isSign bool // it is no pair, but shows that a batch has closed, or passes
 }
 
 func newWindowJoin(node *plan.WindowJoin, site Site) *windowJoin {
@@ -54,7 +65,7 @@ func newWindowJoin(node *plan.WindowJoin, site Site) *windowJoin {
 		j.setRows(side, j.sides[side].rows)
 	}
 	if node.Residual != nil {
-		j.residual = expr.Compile(node.Residual)
+		j.residual, j.retests = expr.Compile(node.Residual), node.Residual.Repeatable()
 	}
 	return j
 }
@@ -69,6 +80,14 @@ func (j *windowJoin) inOrder(b *Batch) {
 		if min(j.sides[plan.Left].timers.Next(), j.sides[plan.Right].timers.Next()) <= now {
 			j.advance(now, seq)
 		}
+		if j.node.Stamp != plan.NoColumn {
+			j.stamp = b.Cols[j.node.Stamp].Ints[row]
+		}
+		if j.node.Passes != plan.NoColumn && b.Cols[j.node.Passes].Bools[row] {
+			j.passAt, j.passing = append(j.passAt, int32(len(j.candidates))), append(j.passing, row)
+			j.queue(windowPair{isSign: true}, seq)
+			continue
+		}
 		k, key := j.sides[side], j.keyOf.IDs[row]
 		id, f := k.take(b, row, now)
 		if len(k.left) > 0 {
@@ -78,6 +97,9 @@ func (j *windowJoin) inOrder(b *Batch) {
 			j.noteIdle(key)
 			continue
 		}
+		if j.node.Held != plan.NoColumn && side == plan.Left {
+			k.row(id).passing = !b.Cols[j.node.Held].Bools[row]
+		}
 		j.link(side, id, key)
 		if j.meet(side, id, key, vec.Insert, seq); f == fatePassing {
 			j.withdraw(side, seq, id)
@@ -85,8 +107,13 @@ func (j *windowJoin) inOrder(b *Batch) {
 			j.evict(side, seq)
 		}
 	}
-	if passed := j.passed(b.Marks); len(passed.Seq) > 0 && (passed.Latest() != EndOfInput || j.node.Closes.FollowsBatches(plan.Left)) {
-		j.advance(passed.Latest(), passed.Seq[0])
+	passed := j.passed(b.Marks)
+	times := passed.Time
+	for len(times) > 0 && times[len(times)-1] == EndOfInput && j.node.Closes != plan.AfterLeftBatch {
+		times = times[:len(times)-1] // which leaves the windows as they are
+	}
+	if len(times) > 0 {
+		j.advance(times[len(times)-1], passed.Seq[0])
 	}
 	j.end()
 	j.out.sendMarks(j.Site, b.Marks)
@@ -94,11 +121,15 @@ func (j *windowJoin) inOrder(b *Batch) {
 
 // begin stores a batch's rows, and finds their keys.
 func (j *windowJoin) begin(b *Batch) {
+	sel := b.Sel
+	if j.input = b; j.node.Passes != plan.NoColumn {
+		j.sided = vec.Where(j.sided, sel, b.Cols[j.node.Passes].Bools, false)
+		sel = j.sided
+	}
 	for side, k := range j.sides {
-		j.sels[side] = vec.Where(j.sels[side], b.Sel, b.Cols[j.node.IsRight].Bools, side == plan.Right)
+		j.sels[side] = vec.Where(j.sels[side], sel, b.Cols[j.node.IsRight].Bools, side == plan.Right)
 		k.begin(b, j.sels[side])
 	}
-	sel := b.Sel
 	for _, key := range j.node.Keys {
 		if v := b.Cols[key]; v.HasNulls() {
 			j.keyed = vec.Where(j.keyed, sel, v.Nulls, false)
@@ -160,14 +191,18 @@ func (j *windowJoin) removeIdleKeys() {
 	j.idle = j.idle[:0]
 }
 
+// advance fires the timers that are due, in the order of their times.
 func (j *windowJoin) advance(now, seq int64) {
-	for side, k := range j.sides {
-		for at, due := k.expire(now); due; at, due = k.expire(now) {
-			if j.node.Retracts || j.node.Closes.FollowsBatches(plan.Left) {
-				j.evict(side, j.seqOf(at, seq))
-			} else { // nothing shows when they left
-				j.evict(side, seq)
-			}
+	for {
+		side := vec.Bit(j.sides[plan.Right].timers.Next() < j.sides[plan.Left].timers.Next())
+		at, due := j.sides[side].expire(now)
+		if !due {
+			return
+		}
+		if j.stamp = at; j.node.Retracts || j.node.Closes == plan.AfterLeftBatch {
+			j.evict(side, j.seqOf(at, seq))
+		} else { // nothing shows when they left
+			j.evict(side, seq)
 		}
 	}
 }
@@ -175,8 +210,8 @@ func (j *windowJoin) advance(now, seq int64) {
 // evict withdraws the rows that have just left a window.
 func (j *windowJoin) evict(side int, seq int64) {
 	k := j.sides[side]
-	if k.closed && j.node.Closes.FollowsBatches(side) {
-		pair := windowPair{side: side, closes: true}
+	if k.closed && side == plan.Left && j.node.Closes == plan.AfterLeftBatch {
+		pair := windowPair{side: side, isSign: true}
 		pair.rows[side] = k.witness
 		j.queue(pair, seq)
 	}
@@ -207,8 +242,8 @@ func (j *windowJoin) meet(side int, id, key state.ID, change vec.Change, seq int
 	if j.node.Preserved[side] {
 		j.queue(pair, seq)
 	}
-	if queued && j.node.Closes == plan.AfterEachRow {
-		pair.closes = true
+	if j.node.Closes == plan.AfterEachRow && queued && change == vec.Insert && j.sides[side].Kind != plan.KeepJoined {
+		pair.isSign = true
 		j.queue(pair, seq)
 	}
 }
@@ -216,7 +251,10 @@ func (j *windowJoin) meet(side int, id, key state.ID, change vec.Change, seq int
 func (j *windowJoin) queue(pair windowPair, seq int64) {
 	j.candidates, j.out.Seq = append(j.candidates, pair), append(j.out.Seq, seq)
 	if j.node.Retracts {
-		j.out.Changes = append(j.out.Changes, pair.change)
+		j.out.Changes = append(j.out.Changes, cmp.Or(pair.change, vec.Insert))
+	}
+	if j.node.Stamp != plan.NoColumn {
+		j.stamps = append(j.stamps, j.stamp)
 	}
 	if len(j.candidates) == j.BatchRows {
 		j.flush()
@@ -227,6 +265,7 @@ func (j *windowJoin) flush() {
 	if out := j.out; len(j.candidates) > 0 {
 		out.reset(len(j.candidates))
 		j.load()
+		j.carry()
 		j.choose(j.test())
 		out.send(j.Site)
 		j.candidates, out.Seq, out.Changes = j.candidates[:0], out.Seq[:0], out.Changes[:0]
@@ -237,10 +276,14 @@ func (j *windowJoin) flush() {
 	j.Store.Trim()
 }
 
+func (j *windowJoin) appended() []*vec.Vector {
+	return j.out.Cols[j.node.Widths[plan.Left]+j.node.Widths[plan.Right]:]
+}
+
 func (j *windowJoin) load() {
 	for side, k := range j.sides {
 		cols := j.out.Cols[k.first : k.first+k.width]
-		arrivals := j.out.Cols[len(j.out.Cols)-len(plan.PairFields)+side].Ints
+		arrivals := j.appended()[plan.PairArrivals+side].Ints
 		j.ids, j.at = j.ids[:0], j.at[:0]
 		clear(arrivals)
 		for i, pair := range j.candidates {
@@ -256,12 +299,29 @@ func (j *windowJoin) load() {
 	}
 }
 
+// carry fills in the times, and the rows that pass.
+func (j *windowJoin) carry() {
+	copy(j.appended()[plan.PairTime].Ints, j.stamps)
+	for i, v := range j.appended()[plan.PairCarried:] {
+		for row := range v.NullMask() {
+			v.Nulls[row] = true
+		}
+		if len(j.passing) > 0 {
+			v.Copy(j.passAt, j.input.Cols[j.node.Carried[i]], j.passing)
+		}
+	}
+	for i := 0; i < j.node.Widths[plan.Left] && len(j.passing) > 0; i++ {
+		j.out.Cols[i].Copy(j.passAt, j.input.Cols[i], j.passing)
+	}
+	j.stamps, j.passAt, j.passing = j.stamps[:0], j.passAt[:0], j.passing[:0]
+}
+
 // test returns the candidates that have two rows and pass the condition.
 func (j *windowJoin) test() []int32 {
 	out := j.out
 	j.at = j.at[:0]
 	for i, pair := range j.candidates {
-		if pair.rows[1-pair.side] != state.None {
+		if pair.rows[1-pair.side] != state.None && (j.retests || pair.change == vec.Insert) {
 			j.at = append(j.at, int32(i))
 		}
 	}
@@ -275,13 +335,15 @@ func (j *windowJoin) test() []int32 {
 
 // choose selects the pairs that passed, and the padded rows that stand.
 func (j *windowJoin) choose(passed []int32) {
-	appended := j.out.Cols[j.node.Widths[plan.Left]+j.node.Widths[plan.Right]:]
+	appended := j.appended()
 	j.chosen = j.chosen[:0]
 	for i, pair := range j.candidates {
+		if pair.isSign {
+			appended[plan.SlidingArrival].Ints[i], j.chosen = 0, append(j.chosen, int32(i))
+			continue
+		}
 		row, stands := j.sides[pair.side].row(pair.rows[pair.side]), len(passed) > 0 && int(passed[0]) == i
 		switch {
-		case pair.closes:
-			appended[plan.SlidingArrival].Ints[i], j.chosen = 0, append(j.chosen, int32(i))
 		case stands:
 			passed, j.matched = passed[1:], j.node.Preserved[pair.side]
 		case pair.rows[1-pair.side] == state.None:
@@ -289,6 +351,8 @@ func (j *windowJoin) choose(passed []int32) {
 				row.padded = !j.matched
 			}
 			stands, j.matched = row.padded, false
+		case pair.change == vec.Delete:
+			stands = !j.retests
 		}
 		if stands {
 			*j.emitted++

@@ -22,11 +22,9 @@ const (
 	KeepFirstUnique   KeepKind = "firstUnique"
 	KeepFrequent      KeepKind = "frequent"
 	KeepLossyFrequent KeepKind = "lossyFrequent"
-	// KeepJoined holds each row of a [WindowJoin] until that deletes it. Its key is their [PairFields].
+	// KeepJoined holds the rows that come of each pair of a [WindowJoin], until a row whose External column is true
+	// says that the pair has gone. Its key tells the pairs apart.
 	KeepJoined KeepKind = "joined"
-	// KeepFound holds what each event of a window has found in a table, until a row whose External column is true
-	// says that the event has left. Its key tells the events apart.
-	KeepFound KeepKind = "found"
 
 	KeepLengthBatch       KeepKind = "lengthBatch"
 	KeepTumbling          KeepKind = "tumbling"
@@ -35,19 +33,20 @@ const (
 	KeepHopping           KeepKind = "hopping"
 	KeepCron              KeepKind = "cron"
 	KeepSession           KeepKind = "session"
-	// KeepJoinedBatch holds the rows of a [WindowJoin] until that shows a close, by a 0 in the External column.
-	KeepJoinedBatch KeepKind = "joinedBatch"
 )
 
 // IsBatch reports whether the rows of a window leave as it closes, which but for a hopping one they all do.
 func (k KeepKind) IsBatch() bool {
-	return k == KeepLengthBatch || k == KeepJoinedBatch || k == KeepExternalTimeBatch || k.IsTimed() && k != KeepTime
+	return k == KeepLengthBatch || k == KeepExternalTimeBatch || k.IsTimed() && k != KeepTime
 }
 
 // IsTimed reports whether the clock or the watermark makes rows leave.
 func (k KeepKind) IsTimed() bool {
 	return k == KeepTime || k == KeepTumbling || k == KeepTimeBatch || k == KeepCron || k == KeepSession || k == KeepHopping
 }
+
+// Passes reports whether a row may be evicted as it comes.
+func (k KeepKind) Passes() bool { return k == KeepSorted || k == KeepLossyFrequent }
 
 // WholeShare is all rows, as a [Keeping.Share]. A whole number keeps a share such as 0.3 exact.
 const WholeShare = 1e12
@@ -75,12 +74,6 @@ type Keeping struct {
 // Places returns the places in which the window names a column.
 func (k *Keeping) Places() []*int {
 	return slices.Concat(placesOf(k.Partition), placesOf(k.Key), placesOf(k.Apart), k.Order.places(), []*int{&k.External})
-}
-
-// ClosesWith reports whether two windows close at the same times, whenever their rows come.
-func (k *Keeping) ClosesWith(other *Keeping) bool {
-	return (k.Kind == KeepTumbling || k.Kind == KeepHopping || k.Kind == KeepCron) &&
-		k.Kind == other.Kind && k.Size == other.Size && k.Step == other.Step && k.Schedule == other.Schedule
 }
 
 func (k *Keeping) describe(input Node) string {
@@ -199,6 +192,25 @@ func (r *Release) prune(wanted []bool) (moved []int) {
 
 func (r *Release) meaning(in []meaning) meaning {
 	return ownMeaning(r, in, "release", r.digest(in[0]), in[0].column(r.Time), r.Early, in[0].columns)
+}
+
+// JoinedBatches is a [Release] of joined rows, whose window is another node's. A row whose Arrival column is 0 only
+// shows that this has closed, at the time in its Stamp column.
+type JoinedBatches struct {
+	Release
+	Arrival, Stamp int
+}
+
+func (j *JoinedBatches) String() string {
+	return "release at each close of the join" + describeKeys(j.Input, slices.Concat(j.Partition, j.Apart))
+}
+
+func (j *JoinedBatches) prune(wanted []bool) (moved []int) {
+	return pruneAppending(j.Input, wanted, append(j.Places(), &j.Time, &j.Arrival, &j.Stamp)...)
+}
+
+func (j *JoinedBatches) meaning(in []meaning) meaning {
+	return ownMeaning(j, in, "joined batches", j.digest(in[0]), in[0].column(j.Time), in[0].columns)
 }
 
 // OpenBatch is a changelog of the rows in the open batch of a window, with [SlidingFields] appended.

@@ -49,7 +49,7 @@ func fuseSliding(root Node) Node {
 		case *Slide:
 			return withinWindow(a, project, nil, &w.Time)
 		case *Retain:
-			if w.Kind != KeepJoined && w.Kind != KeepFound {
+			if w.Kind != KeepJoined {
 				return withinWindow(a, project, w.Order.places(), slices.Concat(placesOf(w.Partition), placesOf(w.Key), []*int{&w.External})...)
 			}
 		}

@@ -10,7 +10,8 @@ import (
 
 // WindowJoin pairs each row with those that the other side's window holds. Its input has the rows of both
 // sides: first the columns of the left, then those of the right, then those that they share. It yields the
-// first two, [SlidingFields] and [PairFields].
+// first two, [SlidingFields], [PairFields] and those that it carries. If the right window has no kind, no row is of
+// that side.
 type WindowJoin struct {
 	Unary
 	Widths    [2]int
@@ -18,6 +19,14 @@ type WindowJoin struct {
 	Preserved [2]bool
 	// IsRight is the column that tells a row's side.
 	IsRight int
+	// Passes, unless NoColumn, is true of a row that is of neither side. That keeps its place among the pairs, its
+	// left columns and its Carried ones, which are NULL in all others, and has 0 as its [SlidingArrival].
+	Passes  int
+	Carried []int
+	// Held, unless NoColumn, is the [SlidingHeld] that the left rows already have.
+	Held int
+	// Stamp is the column that gives [PairTime], or NoColumn if nothing reads that.
+	Stamp int
 	// Time is the event time that rows are put in order of, or NoColumn.
 	Time int
 	// Keys must be equal, and not NULL, in a pair. So must the windows' partitions, in which NULL is a value.
@@ -37,14 +46,8 @@ type Closes uint8
 const (
 	Nowhere Closes = iota
 	AfterLeftBatch
-	AfterEitherBatch
 	AfterEachRow // that has had candidates
 )
-
-// FollowsBatches reports whether the close of a side's window is shown.
-func (c Closes) FollowsBatches(side int) bool {
-	return c == AfterEitherBatch || c == AfterLeftBatch && side == Left
-}
 
 // Expiring makes a [WindowJoin] account for each row as it leaves. A preserved row is padded then, if it has found
 // no partner in all its stay, and not as it comes. Both windows are the same [KeepLength] or [KeepTime], and a time
@@ -58,12 +61,29 @@ type Expiring struct {
 	OneShot [2]bool
 }
 
-// PairFields tell the pairs of a join apart, by the arrival of each row or else 0.
-var PairFields = vec.Schema{{Name: "left", Type: vec.BigInt.Type()}, {Name: "right", Type: vec.BigInt.Type()}}
+// PairFields follow the [SlidingFields] of a join.
+var PairFields = vec.Schema{
+	{Name: "left", Type: vec.BigInt.Type()}, {Name: "right", Type: vec.BigInt.Type()},
+	{Name: "time", Type: vec.Type{Kind: vec.Timestamp, Precision: vec.MaxTimestampDigits}},
+}
+
+// The places of the columns that a join appends, after those of [SlidingFields].
+const (
+	PairArrivals = 2 // of each side's row, or else 0, which tell the pairs apart
+	PairTime     = 4 // of the event or the timer that the row comes of
+	PairCarried  = 5
+)
 
 // Schema implements [Node].
 func (j *WindowJoin) Schema() vec.Schema {
-	return slices.Concat(Nullable(j.Input.Schema()[:j.Widths[Left]+j.Widths[Right]]), SlidingFields, PairFields)
+	input := Nullable(j.Input.Schema())
+	return slices.Concat(input[:j.Widths[Left]+j.Widths[Right]], SlidingFields, PairFields, pick(input, j.Carried))
+}
+
+// Repeats reports whether it deletes just the rows that it has inserted. If not, their times differ, and it may
+// delete pairs that failed its condition.
+func (j *WindowJoin) Repeats() bool {
+	return j.Stamp == NoColumn && (j.Residual == nil || j.Residual.Repeatable())
 }
 
 // Updating implements [Node].
@@ -78,6 +98,9 @@ func (j *WindowJoin) Bound() string {
 }
 
 func (j *WindowJoin) String() string {
+	if j.Windows[Right].Kind == "" {
+		return "hold " + j.Windows[Left].describe(j.Input)
+	}
 	line := fmt.Sprintf("join %s with %s%s", j.Windows[Left].describe(j.Input), j.Windows[Right].describe(j.Input), describeKeys(j.Input, j.Keys))
 	if j.Residual != nil {
 		line += " where " + j.Residual.String()
@@ -103,7 +126,7 @@ func (j *WindowJoin) operands() (sides [2]*Project, ok bool) {
 // its place in its window, so it is given a NULL key: that spares it all else.
 func (j *WindowJoin) push(condition *expr.Expr) bool {
 	operands, ok := j.operands()
-	if !ok || len(j.Keys) == 0 || j.Closes != Nowhere {
+	if !ok || len(j.Keys) == 0 || j.Closes != Nowhere || j.Passes != NoColumn {
 		return false
 	}
 	for side, operand := range operands {
@@ -146,7 +169,13 @@ func (j *WindowJoin) prune(wanted []bool) (moved []int) {
 	if copy(used, wanted[:both]); j.Residual != nil {
 		markUsed(used, j.Residual)
 	}
-	places := slices.Concat(j.Windows[Left].Places(), j.Windows[Right].Places(), placesOf(j.Keys), []*int{&j.IsRight, &j.Time})
+	if !wanted[both+PairTime] {
+		j.Stamp = NoColumn
+	}
+	appended := slices.Concat(everything(PairCarried), wanted[both+PairCarried:])
+	j.Carried = keep(j.Carried, appended[PairCarried:])
+	places := slices.Concat(j.Windows[Left].Places(), j.Windows[Right].Places(), placesOf(j.Keys), placesOf(j.Carried),
+		[]*int{&j.IsRight, &j.Passes, &j.Held, &j.Stamp, &j.Time})
 	moved = pruneInput(j.Input, used, places...)[:both:both]
 	if j.Residual != nil {
 		j.Residual = renumber(moved, j.Residual)[0]
@@ -155,8 +184,11 @@ func (j *WindowJoin) prune(wanted []bool) (moved []int) {
 	for i, to := range moved {
 		j.Widths[vec.Bit(i >= left)] += vec.Bit(to != NoColumn)
 	}
-	for i := range wanted[both:] {
-		moved = append(moved, j.Widths[Left]+j.Widths[Right]+i)
+	for _, to := range compact(appended) {
+		if to != NoColumn {
+			to += j.Widths[Left] + j.Widths[Right]
+		}
+		moved = append(moved, to)
 	}
 	return moved
 }

@@ -67,7 +67,7 @@ func (w *naiveWindow) take(e event) (admitted bool, closed []event) {
 		w.evict(func(old event) bool { return old.time <= w.mark-w.n })
 		admitted = e.time > w.mark-w.n
 	case "sort":
-		rank := func(e event) int { return cmp.Or(e.v, 99)*1000 - e.line } // NULL is the largest
+		rank := func(e event) int { return cmp.Or(e.v, 99)*1000 - slices.Index(w.held, e) } // NULL is the largest
 		if worst := slices.MinFunc(w.held, func(a, b event) int { return rank(a) - rank(b) }); len(w.held) > w.n {
 			w.evict(func(old event) bool { return old == worst })
 		}
