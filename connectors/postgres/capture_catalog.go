@@ -17,6 +17,9 @@ const (
 	columnFact      = 'c' // its number, then its name
 	partitionFact   = 'p' // its OID, then the transaction that attached it
 	publicationFact = 'b' // the OID of the publication or of its entry for the table, then what wrote that
+	// These two may each go alone, as with SET NOT NULL or VACUUM FULL. ALTER COLUMN ... TYPE takes both if it rewrites values.
+	definitionFact = 'd' // the OID of a column's default or else the transaction that last altered it, then its name
+	fileFact       = 'f' // the number of a file that holds the table's rows
 )
 
 // facts has each fact after a NUL.
@@ -43,6 +46,9 @@ func (c *capture) readFacts(ctx context.Context, conn conn) (all facts, err erro
 	query := c.tree() + `SELECT concat('t', oid, '.', relpersistence, relnamespace::regnamespace, '.', relname)
 			FROM pg_class WHERE oid = ` + c.oid + `
 		UNION ALL SELECT concat('c', attnum, '.', attname) FROM pg_attribute WHERE attrelid = ` + c.oid + `
+		UNION ALL SELECT concat('d', coalesce(d.oid::text, a.xmin::text), '.', attname) FROM pg_attribute a
+			LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = ` + c.oid + `
+		UNION ALL SELECT concat('f', relfilenode, '.') FROM tree JOIN pg_class ON oid = member WHERE relfilenode <> 0
 		UNION ALL SELECT concat('p', oid, '.', attached, relpersistence) FROM tree JOIN pg_class ON oid = member WHERE attached <> ''
 		UNION ALL SELECT concat('b', oid, '.', xmin) FROM pg_publication WHERE pubname = '` + c.publication + `'
 		UNION ALL SELECT concat('b', r.oid, '.') FROM pg_publication_rel r` + published + `WHERE prpubid = p.oid
@@ -64,7 +70,8 @@ func (c *capture) readFacts(ctx context.Context, conn conn) (all facts, err erro
 // matters reports false of a column that is not declared.
 func (c *capture) matters(fact string) bool {
 	_, name, _ := strings.Cut(fact, ".")
-	return fact[0] != columnFact || slices.ContainsFunc(c.columns, func(c *sqltable.Column) bool { return c.Name == name })
+	return fact[0] != columnFact && fact[0] != definitionFact ||
+		slices.ContainsFunc(c.columns, func(c *sqltable.Column) bool { return c.Name == name })
 }
 
 // checkFacts compares the catalog with the position, and takes in the partitions that are new.
@@ -77,11 +84,21 @@ func (r *reader) checkFacts(ctx context.Context, conn conn) error {
 	for _, fact := range now.list() {
 		added[fact] = true
 	}
+	redefined, rewritten := "", true
 	for _, fact := range r.facts.list() {
-		if !added[fact] && r.matters(fact) {
+		switch {
+		case fact[0] == fileFact:
+			rewritten = rewritten && !added[fact]
+		case added[fact] || !r.matters(fact):
+		case fact[0] == definitionFact:
+			redefined = fact
+		default:
 			return fmt.Errorf("%s; start again with --fresh", r.lossOf(fact))
 		}
 		delete(added, fact)
+	}
+	if redefined != "" && rewritten {
+		return fmt.Errorf("%s; start again with --fresh", r.lossOf(redefined))
 	}
 	for fact := range added {
 		if oid, _, _ := strings.Cut(fact[1:], "."); fact[0] == partitionFact {
@@ -100,6 +117,9 @@ func (c *capture) lossOf(fact string) string {
 	switch _, name, _ := strings.Cut(fact, "."); fact[0] {
 	case columnFact:
 		return fmt.Sprintf("column '%s' of %s has been dropped, renamed or replaced", name, c.relation.Name)
+	case definitionFact:
+		return fmt.Sprintf("column '%s' of %s has been altered and its rows rewritten, as by ALTER COLUMN ... TYPE, "+
+			"and the log does not have the new values", name, c.relation.Name)
 	case partitionFact:
 		return fmt.Sprintf("a partition of %s has been detached, dropped or made unlogged, which does not say what rows went",
 			c.relation.Name)

@@ -41,7 +41,8 @@ func (s *stream) follow(ctx context.Context, chunk *connector.Chunk, message pgl
 
 // locate finds the columns by name, as the table may be altered at any time.
 func (s *stream) locate(ctx context.Context, m *pglogrepl.RelationMessage) error {
-	if s.kind == "p" && !s.facts.covers(m.RelationID) { // it may be a new partition
+	// It may be a new partition. One that is described again may have been rewritten.
+	if s.kind == "p" && !s.facts.covers(m.RelationID) || s.places[m.RelationID] != nil {
 		if err := s.aside(ctx, s.checkFacts); err != nil {
 			return err
 		}

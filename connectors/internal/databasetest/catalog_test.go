@@ -60,6 +60,7 @@ func captureCatalog(t *testing.T, b *backend) {
 		"ALTER TABLE @_0 REPLICA IDENTITY NOTHING; INSERT INTO @ VALUES (2)":                                                   "not in the replica identity",
 		"ALTER PUBLICATION @ DROP TABLE @; DELETE FROM @; ALTER PUBLICATION @ ADD TABLE @":                                     "has been altered",
 		"ALTER PUBLICATION @ SET (publish = 'insert'); ALTER PUBLICATION @ SET (publish = 'insert, update, delete, truncate')": "has been altered",
+		"ALTER TABLE @ ALTER n TYPE int USING n + 1":                                                                           "ALTER COLUMN ... TYPE",
 		"ALTER TABLE @ DROP n, ADD n int":                                                                                      "column 'n'",
 	} {
 		p, r, exec := partitioned(t, b)
@@ -71,6 +72,33 @@ func captureCatalog(t *testing.T, b *backend) {
 	}
 	for _, check := range checks {
 		check()
+	}
+}
+
+// captureRetyped passes the changes of a table that keep its values, and stops at one that does not.
+func captureRetyped(t *testing.T, b *backend) {
+	for _, rewrite := range []string{"ALTER n TYPE int8 USING n * 100", "ALTER note TYPE text USING 'x', ALTER note SET DEFAULT 'y'"} {
+		table := b.create(t, "id int PRIMARY KEY, n int, at timestamp, unread int")
+		exec := func(statements string) { b.exec(t, strings.ReplaceAll(statements, "@", table)) }
+		exec("INSERT INTO @ VALUES (0, 1); ALTER TABLE @ ADD note varchar(5) DEFAULT 'a'")
+		p := newProject(t, captured(b, "id INT PRIMARY KEY, n BIGINT, at TIMESTAMP, note STRING", table, "SELECT * FROM C"))
+		r := p.start()
+		harmless := []string{
+			"ANALYZE @", "VACUUM FULL @", "ALTER TABLE @ ALTER note TYPE text, ALTER n SET NOT NULL",
+			"ALTER TABLE @ ALTER unread TYPE int8",
+			"SET LOCAL timezone = 'UTC'; ALTER TABLE @ ALTER at TYPE timestamptz",
+		}
+		for i, statement := range harmless {
+			r.awaitLines(p, i+1)
+			exec(statement)
+			exec(fmt.Sprintf("INSERT INTO @ VALUES (%d, 1, '2026-03-01 10:00:00+00')", i+1))
+		}
+		r.awaitLines(p, len(harmless)+1)
+		expect(t, string(p.changes()[len(harmless)].After), `{"id":5,"n":1,"at":"2026-03-01T10:00:00","note":"a"}`)
+		exec("ALTER TABLE @ " + rewrite + "; INSERT INTO @ VALUES (9, 9)")
+		r.await("it stops after "+rewrite, func() bool { return r.said("ALTER COLUMN ... TYPE") })
+		p.fails("--fresh")
+		expect(t, fmt.Sprint(len(p.changes()) <= len(harmless)+1), "true")
 	}
 }
 

@@ -39,7 +39,7 @@ func TestPostgres(t *testing.T) {
 	runAll(t, startPostgres, check{"types", postgresTypes}, check{"keys", postgresKeys}, check{"deferred", deferredConstraints},
 		check{"policy", postgresPolicy}, check{"idle", idleSessions}, check{"captureValues", captureValues},
 		check{"capturePartitions", capturePartitions}, check{"captureCatalog", captureCatalog},
-		check{"captureRewrite", captureRewrite}, check{"captureUnseen", captureUnseen},
+		check{"captureRetyped", captureRetyped}, check{"captureRewrite", captureRewrite}, check{"captureUnseen", captureUnseen},
 		check{"captureRefusals", captureRefusals}, check{"captureCrashes", captureCrashes}, check{"example", example},
 		check{"captureLostLog", captureLostLog})
 }
