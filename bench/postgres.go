@@ -86,10 +86,10 @@ func postgresCopy(b *bench) error {
 		})
 	}
 	b.table("COPY", fmt.Sprintf("%s payments as CSV through the query Filter. The target is at most twice the CPU of the file.\n"+
-		"ATOMIC, which first checks and holds all rows, has no target.", count(rows)),
+		"With ATOMIC false, which does not hold rows until all are checked, there is none.", count(rows)),
 		"Input", "CPU", "Wall", "Memory", "CPU over the file's")
 	b.row("File", seconds(fromFile.cpu), seconds(fromFile.wall), mib(fromFile.rss), "")
-	for _, options := range []string{"", ", ATOMIC"} {
+	for _, options := range []string{"", ", ATOMIC false"} {
 		copied, err := best(b.runs, func() (usage, error) { return copyWith(options) })
 		if err != nil {
 			return err

@@ -79,7 +79,7 @@ func (b *binder) expect(written *sql.Expect) {
 	if b.inputEnd != nil {
 		e.After = plan.AfterInput
 	}
-	for row := range b.bindable(written.Values) {
+	for row := range b.bindable(written.Values.All) {
 		values, spans := b.bindRow(row)
 		if values != nil && len(values) != len(s.Schema) {
 			b.problems.Errorf(row.Span, "this gives %s, and '%s' has %d", plural(len(values), "column"), s.Name, len(s.Schema)).

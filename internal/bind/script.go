@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/diag"
@@ -28,7 +29,7 @@ func (b *binder) bindScript() {
 }
 
 func (b *binder) send(s *stream, insert *sql.Insert) plan.Action {
-	action := plan.Action{Target: s.Stream}
+	action := plan.Action{Target: s.Stream, Rows: make([]plan.Row, 0, insert.Values.Count)}
 	for row := range b.rowsOf(insert) {
 		values, spans := b.bindRow(row)
 		if values == nil {
@@ -54,7 +55,7 @@ func (b *binder) pack(row *sql.Row, values []*expr.Expr) plan.Row {
 }
 
 // bindable yields rows until more of them could only add to the mistakes.
-func (b *binder) bindable(rows sql.Rows) sql.Rows {
+func (b *binder) bindable(rows iter.Seq[*sql.Row]) iter.Seq[*sql.Row] {
 	return func(yield func(*sql.Row) bool) {
 		if rows != nil {
 			rows(func(row *sql.Row) bool { return !b.problems.Flooded() && b.packer.Size <= mostValueBytes && yield(row) })
@@ -63,10 +64,10 @@ func (b *binder) bindable(rows sql.Rows) sql.Rows {
 }
 
 // rowsOf returns the rows of VALUES, or the one row of a SELECT without FROM.
-func (b *binder) rowsOf(insert *sql.Insert) sql.Rows {
+func (b *binder) rowsOf(insert *sql.Insert) iter.Seq[*sql.Row] {
 	q := insert.Query
 	if q == nil {
-		return b.bindable(insert.Values)
+		return b.bindable(insert.Values.All)
 	}
 	row := &sql.Row{Span: q.Span.To(q.Items[len(q.Items)-1].Expr.Where())}
 	for _, item := range q.Items {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 
@@ -22,14 +21,12 @@ type dialect struct {
 	csv, binary, header bool
 	delimiter, quote    byte
 	null                string
-	// held is how many bytes are checked before any row enters the app.
-	held int64
+	// atomic says that all rows are checked before any enters the app.
+	atomic bool
 }
 
 const (
 	binarySignature = "PGCOPY\n\xff\r\n\x00"
-	// usuallyHeld makes most loads all or nothing. Holding a long one would double its cost.
-	usuallyHeld = 8 << 20
 	// endMarker is a line that older clients send after the rows.
 	endMarker = `\.`
 	// marks has what may be a delimiter or a quote.
@@ -62,9 +59,7 @@ func dialectOf(options []*sql.Option, inward bool) (d dialect, err error) {
 	format := strings.ToLower(take("format", "text", oneOf("text", "csv", "binary")))
 	d = dialect{csv: format == "csv", binary: format == "binary", delimiter: '\t', null: `\N`}
 	take("encoding", "", oneOf("utf8", "utf-8"))
-	if d.held = usuallyHeld; inward && given["atomic"] != nil {
-		d.held = math.MaxInt64 * int64(vec.Bit(flag("atomic", "")))
-	}
+	d.atomic = inward && flag("atomic", "on")
 	if d.csv {
 		d.delimiter, d.null, d.quote = ',', "", take("quote", `"`, isMark)[0]
 		take("escape", "", oneOf(string(d.quote)))
@@ -99,6 +94,7 @@ func (c *conn) copyIn(ctx context.Context, statement *sql.Copy) (tag string, err
 		return "", err
 	}
 	defer loader.Close()
+	loader.Streaming = !d.atomic
 	a, _ := c.server.Host.Current()
 	in, err := newCopyReader(d, loader.Columns, loader.Unread, func(b *vec.Batch) error { return loader.Add(ctx, b) })
 	if err != nil {
@@ -121,20 +117,14 @@ func (c *conn) copyIn(ctx context.Context, statement *sql.Copy) (tag string, err
 
 func (c *conn) receiveCopy(ctx context.Context, in *copyReader, loader *session.Loader, maxRecord int) error {
 	var data []byte
-	var received int64
 	for due := copyChunk; c.broken == nil && ctx.Err() == nil; {
 		if size, ok := c.beginCopyData(); ok {
 			data = slices.Grow(data, size+connector.Padding)[:len(data)+size]
 			if _, err := io.ReadFull(c.in, data[len(data)-size:]); err != nil {
 				c.broken = errHungUp
 			}
-			if received += int64(size); c.broken != nil || len(data) < due {
+			if c.broken != nil || len(data) < due {
 				continue
-			}
-			if received > in.held {
-				if err := loader.Release(ctx); err != nil {
-					return err
-				}
 			}
 			n, err := in.read(data, false)
 			if data = data[:copy(data, data[n:])]; err != nil {

@@ -175,20 +175,15 @@ func TestCopy(t *testing.T) {
 	same(t, c.copy("COPY Orders (amount) FROM STDIN", "1\n"), "23502...")
 	same(t, c.copy("COPY Totals FROM STDIN", ""), "42809...")
 
-	// One of some megabytes is all or nothing, and so is any that asks to be.
-	row := strings.Repeat("a", 97) + ",1\n"
-	short, long := strings.Repeat(row, 50_000), strings.Repeat(row, 100_000)
-	same(t, c.copy("COPY Orders FROM STDIN CSV", short+"a,x\n"), "22P02 at 0: row 50001...")
-	same(t, c.copy("COPY Orders FROM STDIN (FORMAT csv, ATOMIC)", long+"a,x\n"), "22P02 at 0: row 100001...")
+	// One of any length is all or nothing.
+	long := strings.Repeat(strings.Repeat("a", 97)+",1\n", 100_000)
+	same(t, c.copy("COPY Orders FROM STDIN CSV", long+"a,x\n"), "22P02 at 0: row 100001...")
 	same(t, c.copy("COPY Orders FROM STDIN CSV", long), "COPY 100000")
 	c.want("SELECT total FROM Totals", "100000")
 
-	// Any other says how far it came.
-	for options, rows := range map[string]string{"CSV": long, "(FORMAT csv, ATOMIC false)": short} {
-		before := c.sql("SELECT total FROM Totals")
-		_, taken, _ := strings.Cut(c.copy("COPY Orders FROM STDIN "+options, rows+"a,x\n"), "; the first ")
-		same(t, taken, c.sql("SELECT total - "+before+" FROM Totals")+" rows were taken")
-	}
+	// One that asks not to be says how far it came.
+	_, taken, _ := strings.Cut(c.copy("COPY Orders FROM STDIN (FORMAT csv, ATOMIC false)", long+"a,x\n"), "; the first ")
+	same(t, taken, c.sql("SELECT total - 100000 FROM Totals")+" rows were taken")
 }
 
 func TestCopyGivesBackAnyText(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
-// Loader sends any number of rows to a stream. It holds them back until [Loader.Release] or [Loader.Finish], so that a
-// load which is given up before then has no effect. It must be closed.
+// Loader sends any number of rows to a stream. It holds them back until [Loader.Finish], so that a load which is
+// given up before then has no effect. It must be closed.
 type Loader struct {
 	// Columns has those that rows are added with.
 	Columns vec.Schema
@@ -20,15 +20,16 @@ type Loader struct {
 	Unread []int
 	// Fill, if it is set, says that rows are added without the values of those, and fills them in as [engine.Bulk] does.
 	Fill func(sel []int32)
+	// Streaming has rows go as they come instead.
+	Streaming bool
 	// Sent counts the rows that the app has taken.
 	Sent int64
 
-	session  *Session
-	to       *plan.Stream
-	places   []int
-	whole    vec.Batch
-	held     stash
-	released bool
+	session *Session
+	to      *plan.Stream
+	places  []int
+	whole   vec.Batch
+	held    stash
 }
 
 // Load starts sending rows to some columns of a stream, or to all if none are listed. The others are NULL.
@@ -70,7 +71,7 @@ func (l *Loader) Add(ctx context.Context, b *vec.Batch) error {
 	if err := engine.CheckBatch(l.to, &l.whole); err != nil {
 		return RowError(err)
 	}
-	if l.released {
+	if l.Streaming {
 		return l.send(ctx, &l.whole, engine.Bulk{Unfilled: l.to.Unread, Fill: l.Fill})
 	} else if l.Fill != nil {
 		l.Fill(b.Sel)
@@ -81,16 +82,14 @@ func (l *Loader) Add(ctx context.Context, b *vec.Batch) error {
 	return nil
 }
 
-// Release sends the rows that are held back, and lets those that follow go as they come.
-func (l *Loader) Release(ctx context.Context) error {
-	defer l.held.close()
-	l.released = true
-	return l.Finish(ctx)
-}
-
-// Finish sends the rows that are held back. They are durable after [Session.Settle].
+// Finish sends the rows that are held back. They are durable after [Session.Settle]. Once the first have gone it
+// cannot be canceled, and only the end of the app or of their stream cuts it short.
 func (l *Loader) Finish(ctx context.Context) error {
-	return l.held.takeAll(func(b *vec.Batch, last bool) error { return l.send(ctx, b, engine.Bulk{Backlog: !last}) })
+	return l.held.takeAll(func(b *vec.Batch, last bool) error {
+		err := l.send(ctx, b, engine.Bulk{Backlog: !last})
+		ctx = context.WithoutCancel(ctx)
+		return err
+	})
 }
 
 func (l *Loader) send(ctx context.Context, b *vec.Batch, bulk engine.Bulk) error {

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -77,4 +78,40 @@ func TestAScanSpillsInAnAppThatSavesNoState(t *testing.T) {
 	r := withMany(t, ", lpad(CAST(n AS STRING), 1500, '.') AS pad",
 		"CREATE STREAM Piped (n INT) WITH (type = 'source', extension = 'stdin', format = 'json');", "state-dir", "", "memory", "64MiB")
 	r.want("SELECT sum(length(pad)) FROM Many", "15000000")
+}
+
+// impatient is a context that is canceled as soon as some rows of a load have been sent.
+type impatient struct {
+	context.Context
+	cancel func()
+	sent   *int64
+}
+
+func (c impatient) Err() error {
+	if *c.sent > 0 {
+		c.cancel()
+	}
+	return c.Context.Err()
+}
+
+func TestACanceledLoadSendsAllOrNothing(t *testing.T) {
+	r := start(t, shop)
+	for _, early := range []bool{true, false} {
+		l, err := r.Session().Load(sql.Ident{Name: "Orders"}, nil)
+		r.check(err)
+		defer l.Close()
+		row := []*vec.Vector{vec.Of(vec.String.Type(), "ann"), vec.Of(vec.BigInt.Type(), int64(1))}
+		for range 3 {
+			r.check(l.Add(t.Context(), &vec.Batch{Cols: row, Rows: 1, Sel: vec.All(1)}))
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if early {
+			cancel()
+		}
+		if err := l.Finish(impatient{ctx, cancel, &l.Sent}); (err != nil) != early {
+			t.Errorf("canceled early: %v; the error is %v", early, err)
+		}
+	}
+	r.want("SELECT total FROM Totals", "3")
 }

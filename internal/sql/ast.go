@@ -104,8 +104,12 @@ type Insert struct {
 	Broken bool
 }
 
-// Rows yields the rows of VALUES. It parses them anew, so that a large script never exists as a tree.
-type Rows = iter.Seq[*Row]
+// Rows are those of VALUES.
+type Rows struct {
+	Count int
+	// All parses them anew, so that a large script never exists as a tree. It is nil if there are none.
+	All iter.Seq[*Row]
+}
 
 // Row is one row of VALUES.
 type Row struct {

@@ -54,15 +54,15 @@ func (p *parser) target(insert *Insert) {
 // rows checks the syntax of the rows of VALUES, and keeps only where they start.
 func (p *parser) rows() Rows {
 	start, maxDepth, isRequest := lexer{p.lexer.file, p.token.span.Start}, p.maxDepth, p.request != nil
-	list(p, func() bool { return p.row() != nil })
-	return func(yield func(*Row) bool) {
+	count := len(list(p, func() bool { return p.row() != nil }))
+	return Rows{count, func(yield func(*Row) bool) {
 		again := &parser{lexer: start, problems: &diag.List{}, maxDepth: maxDepth}
 		if isRequest {
 			again.request = &Request{}
 		}
 		for again.advance(); yield(again.row()) && again.accept(","); {
 		}
-	}
+	}}
 }
 
 func (p *parser) row() *Row {
