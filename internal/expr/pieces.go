@@ -53,11 +53,12 @@ func (p *Program) gather(sel []int32, changes []vec.Change, enough int) (done in
 	}
 	for done < len(sel) && (g.arena.Size() < enough || len(changes) > 0 && changes[sel[done]] == vec.UpdateAfter) {
 		piece := sel[done:min(done+p.piece, len(sel))]
-		if p.try(piece) {
+		switch {
+		case p.try(piece):
 			g.add(p.exprs, p.results, piece)
-		} else if len(piece) > 1 {
+		case len(piece) > 1:
 			continue
-		} else {
+		default:
 			p.failures = append(p.failures, Failure{piece[0], errTooLarge})
 			for _, v := range g.cols {
 				v.SetNull(piece[0])

@@ -105,7 +105,7 @@ func (c *conn) copyIn(ctx context.Context, statement *sql.Copy) (tag string, err
 	overall, each := d.formatCodes(len(loader.Columns))
 	c.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
 	c.flush()
-	if err = c.receiveCopy(ctx, in, loader, a.Config.App.MaxRecord); err == nil {
+	if err = c.receiveCopy(ctx, in, a.Config.App.MaxRecord); err == nil {
 		err = loader.Finish(ctx)
 	}
 	if err != nil {
@@ -115,7 +115,7 @@ func (c *conn) copyIn(ctx context.Context, statement *sql.Copy) (tag string, err
 	return fmt.Sprint("COPY ", loader.Sent), nil
 }
 
-func (c *conn) receiveCopy(ctx context.Context, in *copyReader, loader *session.Loader, maxRecord int) error {
+func (c *conn) receiveCopy(ctx context.Context, in *copyReader, maxRecord int) error {
 	var data []byte
 	for due := copyChunk; c.broken == nil && ctx.Err() == nil; {
 		if size, ok := c.beginCopyData(); ok {
