@@ -32,10 +32,7 @@ func dealArrivals(list, spare []arrival) (moved bool) {
 	if len(list) <= few {
 		return false
 	}
-	least, most := list[0].ordinal, list[0].ordinal
-	for _, x := range list {
-		least, most = min(least, x.ordinal), max(most, x.ordinal)
-	}
+	least, most := extremesOf(list)
 	if least == most {
 		return false
 	}
@@ -65,6 +62,17 @@ func dealArrivals(list, spare []arrival) (moved bool) {
 		}
 	}
 	return true
+}
+
+// extremesOf would branch if it were inlined, since the compiler sees its results used in addresses.
+//
+//go:noinline
+func extremesOf(list []arrival) (least, most uint64) {
+	least, most = list[0].ordinal, list[0].ordinal
+	for _, x := range list {
+		least, most = min(least, x.ordinal), max(most, x.ordinal)
+	}
+	return least, most
 }
 
 // insertInOrder sorts a list that is nearly in order.
