@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -99,15 +98,12 @@ func appendValue(dst []byte, v *vec.Vector, row int32) []byte {
 	case vec.Ints:
 		return appendInt(dst, v.Ints[row])
 	case vec.Floats:
-		return appendInt(dst, flipNegative(int64(vec.CanonicalBits(v.Floats[row]))))
+		return appendInt(dst, int64(expr.OrderedBits(vec.CanonicalBits(v.Floats[row]))^signBit))
 	case vec.Decimals:
 		return be.AppendUint64(appendInt(dst, v.Decimals[row].Hi), v.Decimals[row].Lo)
 	}
 	return append(append(dst, tagValue), v.Strings[row]...)
 }
-
-// flipNegative turns a float's bits into an integer in the same order, and back.
-func flipNegative(n int64) int64 { return n ^ n>>63&math.MaxInt64 }
 
 func appendInt(dst []byte, n int64) []byte {
 	size := (bits.Len64(uint64(magnitude(n))) + 7) / 8
@@ -156,7 +152,7 @@ func setValue(v *vec.Vector, row int32, value string) {
 	}
 }
 
-func floatOf(n int64) float64 { return math.Float64frombits(uint64(flipNegative(n))) }
+func floatOf(n int64) float64 { return expr.FloatOfOrdered(uint64(n) ^ signBit) }
 
 // lowerCount makes one argument of those of COUNT(DISTINCT a, b).
 func lowerCount(u *Use) (*Function, error) {

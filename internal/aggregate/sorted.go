@@ -62,7 +62,7 @@ func setWord(v *vec.Vector, row int32, word uint64) {
 	case len(v.Bools) > 0:
 		v.Bools[row] = word != 0
 	default:
-		v.Floats[row] = math.Float64frombits(word ^ (uint64(int64(^word)>>63) | signBit))
+		v.Floats[row] = expr.FloatOfOrdered(word)
 	}
 }
 

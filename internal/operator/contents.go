@@ -20,16 +20,17 @@ type contents interface {
 
 // closedGroups lists groups to emit.
 type closedGroups struct {
-	ids          []state.ID
-	starts, ends []int64
-	seqs         []int64
-	recordsOf    func(dst []state.Record, ids []state.ID) []state.Record
-	records      []state.Record
-	loadKeys     func(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena)
+	windowBounds
+	ids       []state.ID
+	seqs      []int64
+	recordsOf func(dst []state.Record, ids []state.ID) []state.Record
+	records   []state.Record
+	loadKeys  func(ids []state.ID, cols []*vec.Vector, at []int32, arena *vec.Arena)
 }
 
 func (c *closedGroups) add(id state.ID, start, end, seq int64) {
-	c.ids, c.starts, c.ends, c.seqs = append(c.ids, id), append(c.starts, start), append(c.ends, end), append(c.seqs, seq)
+	c.windowBounds.add(start, end)
+	c.ids, c.seqs = append(c.ids, id), append(c.seqs, seq)
 }
 
 // extend gives one window to the groups that were just appended to ids.
@@ -49,19 +50,14 @@ func (c *closedGroups) record(i int) state.Record {
 }
 
 func (c *closedGroups) reset() {
-	c.ids, c.starts, c.ends, c.seqs = c.ids[:0], c.starts[:0], c.ends[:0], c.seqs[:0]
+	c.windowBounds.reset()
+	c.ids, c.seqs = c.ids[:0], c.seqs[:0]
 }
 
 // setWindows fills the sequence numbers of a batch, and its last three columns.
 func (c *closedGroups) setWindows(out *output, w *plan.Windowing) {
-	cols, instant := out.Cols[len(out.Cols)-plan.WindowColumns:], w.Instant()
 	copy(out.Seq, c.seqs)
-	copy(cols[plan.WindowStart].Ints, c.starts)
-	copy(cols[plan.WindowEnd].Ints, c.ends)
-	times := cols[plan.WindowTime].Ints[:len(c.ends)]
-	for i, end := range c.ends {
-		times[i] = end - instant
-	}
+	c.fill(out.Cols, w)
 }
 
 // totals keeps a group's aggregates, and emits one row for it.

@@ -71,27 +71,37 @@ func (g *grid) nextEnd(p pane, watermark int64) int64 {
 	return p.first
 }
 
-// setWindow fills a row of the last three columns.
-func setWindow(cols []*vec.Vector, row int, w *plan.Windowing, start, end int64) {
+// windowBounds has the window of each of some rows.
+type windowBounds struct{ starts, ends []int64 }
+
+func (b *windowBounds) add(start, end int64) {
+	b.starts, b.ends = append(b.starts, start), append(b.ends, end)
+}
+func (b *windowBounds) reset() { b.starts, b.ends = b.starts[:0], b.ends[:0] }
+
+// fill sets the last three columns.
+func (b *windowBounds) fill(cols []*vec.Vector, w *plan.Windowing) {
 	cols = cols[len(cols)-plan.WindowColumns:]
-	cols[plan.WindowStart].Ints[row], cols[plan.WindowEnd].Ints[row], cols[plan.WindowTime].Ints[row] = start, end, end-w.Instant()
+	copy(cols[plan.WindowStart].Ints, b.starts)
+	copy(cols[plan.WindowEnd].Ints, b.ends)
+	times, instant := cols[plan.WindowTime].Ints[:len(b.ends)], w.Instant()
+	for i, end := range b.ends {
+		times[i] = end - instant
+	}
 }
 
 // assign repeats each row for each of its windows. It keeps nothing, and finds no row late.
 type assign struct {
 	copier
 	grid
-	ends []int64
+	windows windowBounds
 }
 
 func newAssign(node *plan.Assign, site Site) *assign {
 	a := &assign{copier: copier{Site: site, out: newOutput(node.Schema())}, grid: newGrid(node.Windowing)}
 	a.fill = func() {
-		for row, end := range a.ends {
-			from, to := a.bounds(end)
-			setWindow(a.out.Cols, row, &a.Windowing, from, to)
-		}
-		a.ends = a.ends[:0]
+		a.windows.fill(a.out.Cols, &a.Windowing)
+		a.windows.reset()
 	}
 	return a
 }
@@ -105,7 +115,7 @@ func (a *assign) Push(b *Batch) {
 		p := a.paneOf(a.clock.read(t))
 		for end := p.first; end <= p.last; end += a.Slide {
 			if !a.isRepeat(end) {
-				a.ends = append(a.ends, end)
+				a.windows.add(a.bounds(end))
 				a.add(b, row)
 			}
 		}

@@ -112,12 +112,13 @@ func NewMatcher(p *Program, in state.Scope, event vec.Schema, keys []int, limit 
 	for _, column := range keys {
 		key = append(key, vec.Field{Type: event[column].Type})
 	}
-	timed := p.Life > 0 || p.Automaton.slots() > 0
+	timed, silent := p.Life > 0 || p.Automaton.slots() > 0, p.Automaton.OpensWithAbsence()
 	m := &Matcher{
-		hasTimers: timed, forgets: !p.Automaton.OpensWithAbsence(), prunes: p.oldestSuffices(), opensSilent: p.Automaton.OpensWithAbsence(), started: &numbers[2], start: &numbers[3],
+		hasTimers: timed, forgets: !silent, prunes: p.oldestSuffices(), opensSilent: silent,
 		Program: p, attempts: newAttempts(in, p, keys, timed), timers: state.NewTimers(in), limit: int32(limit),
 		partitions: state.NewMap(in.In("partitions"), key, state.WordsOf[partition]()),
-		serials:    &numbers[0], undecided: &numbers[1], keys: keys, words: make([][]int64, len(event)),
+		serials:    &numbers[0], undecided: &numbers[1], started: &numbers[2], start: &numbers[3],
+		keys: keys, words: make([][]int64, len(event)),
 	}
 	m.single.Column, m.NextTimer, m.lists = m.operand, m.timers.Next(), state.ViewOf[partition](m.partitions)
 	compile := func(e *expr.Expr) func() expr.Value {
@@ -237,10 +238,9 @@ func (m *Matcher) Take(row int32, time int64) error {
 
 // isInMatch reports whether the event at hand is part of a match that is about to be yielded, and so can begin no other.
 func (m *Matcher) isInMatch(p *partition) bool {
-	return m.reached && m.prunes && m.oldestCovers(p)
-}
-
-func (m *Matcher) oldestCovers(p *partition) bool {
+	if !m.reached || !m.prunes {
+		return false
+	}
 	oldest := m.attempts.at(p.head)
 	return oldest.state == matched && oldest.resume > p.events
 }
