@@ -20,7 +20,8 @@ type churn struct {
 }
 
 const (
-	backlogRows = 40_000_000
+	// backlogRows outlasts the default interval. A shorter backlog would be charged for a whole checkpoint or for none.
+	backlogRows = 200_000_000
 	rowsPerTick = 200
 
 	// Feeds, in ticks of a millisecond. The long one outlasts the default interval, which 1 GiB stretches to over 20 s.
@@ -142,7 +143,7 @@ func (b *bench) restarts(l *ledger, p *process) error {
 		} else {
 			// Standard input is not replayed, so any of these postings may be lost, but none from before.
 			end = p.kill
-			if err := l.post(p.stdin, b.scaled(backlogRows/4), l.uniform); err != nil {
+			if err := l.post(p.stdin, b.scaled(backlogRows/20), l.uniform); err != nil {
 				return p.abandon(err)
 			}
 		}
