@@ -39,6 +39,8 @@ func TestRefusals(t *testing.T) {
 		{"SELECT ts AT TIME ZONE 'Europe/Paris' FROM Trades", "a repeated hour"},
 		{"SELECT who, sum(qty) FROM Trades WINDOW lengthBatch(3) GROUP BY who", "lengthBatch only for each group"},
 		{"SELECT sum(qty) FROM Trades WINDOW timeBatch(1 MINUTE)", "timeBatch"},
+		{"SELECT t.id FROM Trades t WINDOW time(1 MINUTE) JOIN Quotes u JOIN Quotes v", "nothing that means the same as 'join"},
+		{"SELECT count(*) FROM Trades t WINDOW lengthBatch(3) JOIN Quotes u JOIN Quotes v", "at each close of the join"},
 		{"SELECT who, sum(qty) FROM Trades WINDOW length(3) GROUP BY who", "PARTITION WITH"},
 		{"SELECT max(qty) FROM Trades WINDOW time(1 MINUTE)", "only count, sum and avg"},
 		{"SELECT count(*) FROM Trades WINDOW tumbling(1 DAY, 'Europe/Paris')", "time zone"},
