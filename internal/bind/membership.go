@@ -90,7 +90,7 @@ func (t *memberTest) join(kind plan.JoinKind, left *relation, values []*expr.Exp
 }
 
 func (s *selection) keepAllMembers(r *relation, tests []sql.Expr) *relation {
-	if r != nil && r.window != nil && r.window.clause && tests != nil {
+	if r != nil && r.window != nil && r.window.clause && !r.window.joined && tests != nil {
 		return s.keepMembersBeforeWindow(r, tests)
 	}
 	for _, written := range tests {
@@ -101,23 +101,45 @@ func (s *selection) keepAllMembers(r *relation, tests []sql.Expr) *relation {
 	return r
 }
 
-// keepMembersBeforeWindow narrows the rows that a WINDOW clause takes. That is the same as narrowing what it yields,
-// as long as each row is decided when it comes and keeps no session open.
+// keepMembersBeforeWindow decides on each row of a WINDOW clause when it comes. A window that goes by time alone need
+// not take one that is rejected. In any other it has its place, and is dropped from what that yields.
 func (s *selection) keepMembersBeforeWindow(r *relation, tests []sql.Expr) *relation {
 	own := r.window
 	kept := &relation{node: r.node, columns: slices.Clone(r.columns[:own.first]), isTable: r.isTable}
+	var marks []*expr.Expr
 	for _, test := range tests {
-		if kept = s.keepAllMembers(kept, []sql.Expr{test}); kept == nil {
+		before := kept.node
+		if own.build == nil {
+			kept = s.keepAllMembers(kept, []sql.Expr{test})
+		} else if mark := s.attach(kept, s.scopeWithin(kept, "WHERE").condition(test)); mark != nil {
+			marks = append(marks, mark)
+		} else {
 			return nil
 		}
-		if kept.node.(*plan.Join).LooksUp() != plan.Right || own.Windowing != nil && own.Kind == plan.Session {
+		if kept == nil {
+			return nil
+		}
+		if !onlyLooksUp(kept.node, before) || own.Windowing != nil && own.Kind == plan.Session {
 			s.problems.Errorf(test.Where(), "after a WINDOW clause a subquery can only look a table up, and after a session not at all").
 				Hintf("filter first, as in FROM (SELECT * FROM s WHERE ...) WINDOW ...")
 			return nil
 		}
 	}
-	r.node = kept.node
+	if r.node = kept.node; marks != nil {
+		r.columns, own.first = slices.Concat(kept.columns, r.columns[own.first:]), len(kept.columns)
+		own.narrow(logic(expr.And, marks...))
+	}
 	return r
+}
+
+// onlyLooksUp reports whether all the joins between a node and an earlier one are lookups.
+func onlyLooksUp(n, earlier plan.Node) bool {
+	for ; n != earlier; n = *n.Inputs()[0] {
+		if join, isJoin := n.(*plan.Join); isJoin && join.LooksUp() != plan.Right {
+			return false
+		}
+	}
+	return true
 }
 
 // keepMembers narrows r by a test, with semi or anti joins.

@@ -159,9 +159,11 @@ func makesEvents(n plan.Node) (makes bool) {
 	case *plan.Join:
 		makes = n.LooksUp() >= 0 && !n.Updating()
 		plan.Walk(n, func(below plan.Node) {
-			switch below.(type) {
-			case *plan.Retain, *plan.Slide, *plan.OpenBatch, *plan.Release, *plan.Hold, *plan.WindowJoin:
+			switch below := below.(type) {
+			case *plan.Retain, *plan.Slide, *plan.OpenBatch, *plan.Hold, *plan.WindowJoin:
 				makes = false
+			case *plan.Release:
+				makes = makes && !below.Kind.IsBatch()
 			}
 		})
 	}

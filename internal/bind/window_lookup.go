@@ -182,12 +182,18 @@ func (s *selection) lookUpBefore(input sql.Relation, clause *sql.Windowed, table
 	for i, c := range shown {
 		r.columns[i].hidden = c.hidden
 	}
-	if all := *r.window; counts {
-		r.window.build = func(input plan.Node, waits bool) plan.Node {
-			return &plan.Filter{Unary: plan.Unary{Input: all.rows(&relation{node: input}, waits)}, Condition: stands}
-		}
+	if counts {
+		r.window.narrow(stands)
 	}
 	return r
+}
+
+// narrow drops some of the rows that a window yields. It must not be a sliding one of time.
+func (w *ownWindow) narrow(condition *expr.Expr) {
+	all := *w
+	w.build = func(input plan.Node, waits bool) plan.Node {
+		return &plan.Filter{Unary: plan.Unary{Input: all.rows(&relation{node: input}, waits)}, Condition: condition}
+	}
 }
 
 // skipBatches lets each row of a batch window go on at once. Only a tumbling one knows its bounds by then.

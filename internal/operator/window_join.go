@@ -35,6 +35,8 @@ type windowJoin struct {
 	ids        []state.ID
 	at, chosen []int32
 
+	// isChained is false if the node has no use for what follows.
+	isChained bool
 	// stamp is the time of what is being handled, and stamps has that of each candidate, if the node asks for it.
 	stamp  int64
 	stamps []int64
@@ -57,6 +59,7 @@ func newWindowJoin(node *plan.WindowJoin, site Site) *windowJoin {
 		Site: site, node: node, out: newOutput(node.Schema()), emitted: &site.State.Numbers("join")[0], forgets: true,
 		orderedJoin: newOrderedJoin(node, site.State, state.WordsOf[keyLists]()),
 	}
+	j.isChained = node.Stamp != plan.NoColumn || node.Passes != plan.NoColumn
 	j.timeline = newTimeline(node.Input, node.Time, site, j.inOrder)
 	for side, name := range []string{"left", "right"} {
 		own := site
@@ -80,12 +83,7 @@ func (j *windowJoin) inOrder(b *Batch) {
 		if min(j.sides[plan.Left].timers.Next(), j.sides[plan.Right].timers.Next()) <= now {
 			j.advance(now, seq)
 		}
-		if j.node.Stamp != plan.NoColumn {
-			j.stamp = b.Cols[j.node.Stamp].Ints[row]
-		}
-		if j.node.Passes != plan.NoColumn && b.Cols[j.node.Passes].Bools[row] {
-			j.passAt, j.passing = append(j.passAt, int32(len(j.candidates))), append(j.passing, row)
-			j.queue(windowPair{isSign: true}, seq)
+		if j.isChained && j.letsBy(b, row) {
 			continue
 		}
 		k, key := j.sides[side], j.keyOf.IDs[row]
@@ -97,7 +95,7 @@ func (j *windowJoin) inOrder(b *Batch) {
 			j.noteIdle(key)
 			continue
 		}
-		if j.node.Held != plan.NoColumn && side == plan.Left {
+		if j.isChained && j.node.Held != plan.NoColumn && side == plan.Left {
 			k.row(id).passing = !b.Cols[j.node.Held].Bools[row]
 		}
 		j.link(side, id, key)
@@ -117,6 +115,19 @@ func (j *windowJoin) inOrder(b *Batch) {
 	}
 	j.end()
 	j.out.sendMarks(j.Site, b.Marks)
+}
+
+// letsBy notes a row's time, and passes it on if it is of neither side.
+func (j *windowJoin) letsBy(b *Batch, row int32) bool {
+	if j.node.Stamp != plan.NoColumn {
+		j.stamp = b.Cols[j.node.Stamp].Ints[row]
+	}
+	if j.node.Passes == plan.NoColumn || !b.Cols[j.node.Passes].Bools[row] {
+		return false
+	}
+	j.passAt, j.passing = append(j.passAt, int32(len(j.candidates))), append(j.passing, row)
+	j.queue(windowPair{isSign: true}, b.Seq[row])
+	return true
 }
 
 // begin stores a batch's rows, and finds their keys.
@@ -194,8 +205,12 @@ func (j *windowJoin) removeIdleKeys() {
 // advance fires the timers that are due, in the order of their times.
 func (j *windowJoin) advance(now, seq int64) {
 	for {
-		side := vec.Bit(j.sides[plan.Right].timers.Next() < j.sides[plan.Left].timers.Next())
-		at, due := j.sides[side].expire(now)
+		left, right := j.sides[plan.Left].timers.Next(), j.sides[plan.Right].timers.Next()
+		if min(left, right) > min(now, lastTime) {
+			return
+		}
+		side := vec.Bit(right < left)
+		at, due := j.sides[side].fire(now)
 		if !due {
 			return
 		}
