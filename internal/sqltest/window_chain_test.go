@@ -252,10 +252,11 @@ func TestChainsOfJoinsMatchNaive(test *testing.T) {
 		}
 		waits := !byClock && slices.ContainsFunc(links, func(l chainLink) bool { return l.isTimed() }) && (!isLone || run.aggregates || !links[0].isBatch())
 
-		lines := "0"
+		var terms []string
 		for i := range links {
-			lines += fmt.Sprintf(" + coalesce(s%d.line, 0) * %d", i, i*100+1)
+			terms = append(terms, fmt.Sprintf("coalesce(s%d.line, 0) * %d", i, i*100+1))
 		}
+		lines := strings.Join(terms, " + ")
 		totals := []string{"1", lines, "eventTimestamp() / 1000 % 3600", lines}
 		if run.aggregates {
 			totals = []string{"count(*)", "sum(" + lines + ")", "sum(" + totals[2] + ")", "first(" + lines + ")"}
