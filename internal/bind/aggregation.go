@@ -13,8 +13,8 @@ import (
 // totals for every row, so that a lookup finds them up to date.
 func (b *binder) collectAggregation(s *stream) {
 	q, written := s.create.Query, s.create.Aggregation
-	if !readsOneStream(q) {
-		b.problems.Errorf(q.Span, "an aggregation reads one stream, with WHERE and GROUP BY but no window, join, HAVING or order")
+	if _, joins := q.From.(*sql.Join); !readsOneStream(q) && (!joins || !hasFewClauses(q)) {
+		b.problems.Errorf(q.Span, "an aggregation may have joins, WHERE and GROUP BY, but no window, HAVING or order")
 		s.broken = true
 		return
 	}

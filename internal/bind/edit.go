@@ -11,9 +11,11 @@ import (
 	"github.com/eventflux-go/eventflux/vec"
 )
 
+func isEdit(q *query) bool { return q.insert.Edit != nil }
+
 // bindEdits binds the UPDATEs, DELETEs and UPSERTs of a table, once its other feeders have been.
 func (b *binder) bindEdits(s *stream) {
-	first := slices.IndexFunc(s.feeders, func(q *query) bool { return q.insert.Edit != nil })
+	first := slices.IndexFunc(s.feeders, isEdit)
 	if first < 0 || !b.canEdit(s, s.feeders[first].insert) {
 		return
 	}
@@ -156,14 +158,19 @@ func (b *binder) totalledEvents(q *sql.Select, statement string) *relation {
 	return r
 }
 
-// readsOneStream reports whether a query has no more than a select list, one name in FROM, WHERE and GROUP BY.
+// readsOneStream reports whether a query has few clauses, and one name in FROM.
 func readsOneStream(q *sql.Select) bool {
 	from := q.From
 	if aliased, ok := from.(*sql.Aliased); ok {
 		from = aliased.Input
 	}
 	_, named := from.(*sql.Named)
-	return named && q.With == nil && !q.Distinct && q.Sets == nil && q.Having == nil && q.Windows == nil && q.Qualify == nil &&
+	return named && hasFewClauses(q)
+}
+
+// hasFewClauses reports whether a query has no more than a select list, FROM, WHERE and GROUP BY.
+func hasFewClauses(q *sql.Select) bool {
+	return q.From != nil && q.With == nil && !q.Distinct && q.Sets == nil && q.Having == nil && q.Windows == nil && q.Qualify == nil &&
 		q.OrderBy == nil && q.Limit == nil && q.Offset == nil && q.Rate == nil
 }
 
@@ -184,13 +191,21 @@ func (b *binder) upserted(q *query, events *relation) []*expr.Expr {
 	return values
 }
 
+// refuseColumn reports one that a statement writes twice, or that is not among those which it can write.
+func (b *binder) refuseColumn(s *stream, writable vec.Schema, name sql.Ident) {
+	if writable.Index(name.Name) >= 0 {
+		b.problems.Errorf(name.Span, "column '%s' is written twice", name.Name)
+		return
+	}
+	b.problems.Errorf(name.Span, "'%s' has no column '%s' to write to", s.Name, name.Name).Suggest(name.Name, writable.Names())
+}
+
 func (in *scope) updated(s *stream, set []sql.Assignment) []*expr.Expr {
 	values, assigned := plan.Columns(s.Schema), map[int]bool{}
 	for _, a := range set {
 		i := s.Schema.Index(a.Column.Name)
 		if i < 0 || assigned[i] {
-			in.problems.Errorf(a.Column.Span, "'%s' has no further column '%s' to write to", s.Name, a.Column.Name).
-				Suggest(a.Column.Name, s.Schema.Names())
+			in.refuseColumn(s, s.Schema, a.Column)
 			continue
 		}
 		values[i], assigned[i] = in.assign(in.bind(a.Value), s.Schema[i], a.Value.Where()), true

@@ -83,7 +83,7 @@ func (b *binder) result(q *query) *relation {
 	if c != nil {
 		takesChanges, forced, in.ttl = takesChanges || c.Envelope != connector.Plain, c.ForceAppendOnly, c.StateTTL
 	}
-	b.current, b.scans, in.appendsVersions = q, 0, !takesChanges && (forced || !q.strict)
+	b.current, b.scans, in.appendsVersions = q, 0, !takesChanges && (forced || !q.strict) || slices.ContainsFunc(q.target.feeders, isEdit)
 	if q.insert.Query.Rate != nil {
 		return in.rated(q.insert.Query)
 	}
@@ -190,7 +190,7 @@ func (b *binder) columnSources(s *stream, listed []sql.Ident) (from []int, count
 	for item, name := range listed {
 		to := s.stored.Index(name.Name)
 		if to < 0 || from[to] != plan.NoColumn {
-			b.problems.Errorf(name.Span, "'%s' has no further column '%s' to write to", s.Name, name.Name).Suggest(name.Name, s.stored.Names())
+			b.refuseColumn(s, s.stored, name)
 			return nil, 0
 		}
 		from[to] = item

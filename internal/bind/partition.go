@@ -60,7 +60,12 @@ func (s *selection) joinWithinPartitions(r *relation) bool {
 	}
 	in := s.scopeOf(r, "")
 	for i := range left {
-		differ := s.operator("is distinct from", j.span, in.column(left[i]), in.column(len(j.sides[plan.Left].columns)+right[i]))
+		a, b := in.column(left[i]), in.column(len(j.sides[plan.Left].columns)+right[i])
+		if _, ok := scalar.Common(a.Type, b.Type); !ok {
+			s.problems.Errorf(j.span, "PARTITION WITH keys these streams by %s and by %s, which cannot be equal", a.Type, b.Type)
+			return false
+		}
+		differ := s.operator("is distinct from", j.span, a, b)
 		if differ == nil {
 			return false
 		}

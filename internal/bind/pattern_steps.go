@@ -46,9 +46,11 @@ func (s *selection) pattern(written *sql.Pattern) *relation {
 	m.node.Rules = pattern.Rules{
 		Strict: written.Sequence, Overlaps: written.Every, Once: !written.Sequence && !written.Every, Span: int64(written.WithinEvents),
 	}
-	if m.compile(written.Term, m.addStep, pattern.Steps); written.Within != nil {
-		within, _ := m.duration(written.Within, 1)
-		m.node.Life = within + 1
+	m.compile(written.Term, m.addStep, pattern.Steps)
+	for i, limit := range written.Within {
+		if within, _ := m.duration(limit, 1); i == 0 || within < m.node.Life {
+			m.node.Life = within + 1
+		}
 	}
 	if m.failed() || slices.ContainsFunc(m.streams, func(s *stepStream) bool { return s.rows == nil }) {
 		return nil

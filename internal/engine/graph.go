@@ -201,6 +201,12 @@ func (g *graph) addQuery(node plan.Node, query *queryAccount, streams map[*plan.
 		v, at := g.addQuery(*input, query, streams, scopes)
 		inputs, blames = append(inputs, v), append(blames, at)
 	}
+	if union, ok := node.(*plan.Union); ok {
+		written := slices.Clone(inputs)
+		for i, operand := range union.Order {
+			inputs[i] = written[operand]
+		}
+	}
 	at := blames[0]
 	at.ownRow = at.ownRow && len(inputs) == 1
 	v := query.add(g.addNode(node, at, scopes, inputs...))

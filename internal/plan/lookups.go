@@ -25,54 +25,6 @@ func usesTimeOf(s *Stream, n Node) (reaches, uses bool) {
 	return reaches, uses || reaches && ok && stateful.UsesEventTime()
 }
 
-// orderLookups settles whether a lookup sees what its own event does to the table. It does if the query by which
-// the event gets to the table is declared before that by which it gets to the lookup.
-func orderLookups(app *App) {
-	places := map[*Query]int{}
-	for i, q := range app.Queries {
-		places[q] = i
-	}
-	for _, q := range app.Queries {
-		Walk(q.Root, func(n Node) {
-			join, ok := n.(*Join)
-			if !ok || join.LooksUp() < 0 || join.KeepsOrder {
-				return
-			}
-			// For each side, the first query by which each stream's rows set out for it.
-			ways := [2]map[*Stream]int{{}, {}}
-			for side, way := range ways {
-				traceBack(join.Sides[side].Input, places[q], places, way)
-			}
-			for _, s := range app.Streams { // so the last to settle it is the nearest
-				left, feedsLeft := ways[Left][s]
-				if right, feedsRight := ways[Right][s]; feedsLeft && feedsRight && left != right {
-					join.RightFirst = right < left
-				}
-			}
-		})
-	}
-}
-
-func traceBack(n Node, place int, places map[*Query]int, way map[*Stream]int) {
-	for side, input := range n.Inputs() {
-		if join, ok := n.(*Join); !ok || join.LooksUp() != side { // a change to a table that is looked up goes no further
-			traceBack(*input, place, places, way)
-		}
-	}
-	scan, ok := n.(*Scan)
-	if !ok {
-		return
-	}
-	if earlier, seen := way[scan.Stream]; seen {
-		way[scan.Stream] = min(earlier, place)
-		return
-	}
-	way[scan.Stream] = place
-	for _, q := range scan.Stream.Feeders {
-		traceBack(q.Root, places[q], places, way)
-	}
-}
-
 // LookedUpChanges returns the aggregates and rankings whose changes get to a table that is looked up. A lookup may
 // come between any two of those, so they must not be merged.
 func LookedUpChanges(app *App) map[Node]bool {

@@ -29,7 +29,7 @@ func Optimize(app *App) {
 		indexRules(app)
 	}
 	routeScans(app)
-	orderLookups(app)
+	orderTies(app)
 	planSources(app)
 }
 

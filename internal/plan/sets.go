@@ -8,7 +8,11 @@ import (
 )
 
 // Union has the rows of all its inputs, whose columns have the same types.
-type Union struct{ Operands []Node }
+type Union struct {
+	Operands []Node
+	// Order, if not nil, lists the operands in the order that their rows go if one event causes them.
+	Order []int
+}
 
 // Schema implements [Node].
 func (u *Union) Schema() vec.Schema { return u.Operands[0].Schema() }

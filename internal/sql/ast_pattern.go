@@ -26,7 +26,7 @@ type Pattern struct {
 	Span            diag.Span // of its keyword
 	Sequence, Every bool
 	Term            *Term
-	Within          Expr
+	Within          []Expr // all of which hold
 	WithinEvents    int
 	PartitionBy     []Expr
 }

@@ -241,5 +241,11 @@ func (p *parser) window(input Relation, where Expr) Relation {
 		w.Kind = p.name("a window kind, such as TUMBLING")
 		w.Args = inParens(p, p.duration)
 	}
-	return p.alias(w)
+	aliased := p.alias(w)
+	if as, ok := aliased.(*Aliased); ok && where != nil && as.Columns == nil {
+		if _, bare := input.(*Named); bare { // the condition may use the alias too
+			w.Input = &Aliased{Input: input, Alias: as.Alias}
+		}
+	}
+	return aliased
 }

@@ -168,17 +168,17 @@ func (p *parser) within(pattern *Pattern) {
 	if !p.accept("WITHIN") {
 		return
 	}
-	start, counts := p.previous.span, isOneOf(p.peek(1), "EVENTS", "EVENT")
-	switch {
-	case counts && pattern.WithinEvents == 0:
-		pattern.WithinEvents = p.wholeNumber()
-		if p.advance(); pattern.WithinEvents == 0 {
-			p.fail(p.problems.Errorf(p.since(start), "this number of events must be positive"))
-		}
-	case !counts && pattern.Within == nil:
-		pattern.Within = p.patternDuration()
-	default:
-		p.fail(p.problems.Errorf(start, "this pattern already has a WITHIN"))
+	start := p.previous.span
+	if !isOneOf(p.peek(1), "EVENTS", "EVENT") {
+		pattern.Within = append(pattern.Within, p.patternDuration())
+		return
+	}
+	events := p.wholeNumber()
+	if p.advance(); events == 0 {
+		p.fail(p.problems.Errorf(p.since(start), "this number of events must be positive"))
+	}
+	if pattern.WithinEvents == 0 || events < pattern.WithinEvents {
+		pattern.WithinEvents = events
 	}
 }
 

@@ -54,7 +54,7 @@ func (p *parser) primary() Expr {
 	case isOneOf(first, "DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "JSON") && next.kind == text,
 		p.at("TIMESTAMP", "WITH", "TIME"), p.at("TIMESTAMP", "WITHOUT", "TIME"):
 		return &Cast{Type: p.dataType(), Value: p.primary(), Literal: true, At: At{p.since(first.span)}}
-	case isOneOf(first, "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIMESTAMP", "LOCALTIME"):
+	case isOneOf(first, "CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIMESTAMP", "LOCALTIME") && !next.is("."):
 		return p.call(first.span, p.advance(), strings.ToLower(first.value))
 	}
 	return p.columnRef()

@@ -82,7 +82,9 @@ func (p *parser) operand() *Select {
 	}
 	q.Span = p.token.span
 	p.expect("SELECT")
-	p.refuseKnownSyntax()
+	if p.at("DISTINCT") {
+		p.refuseKnownSyntax()
+	}
 	q.Distinct = !p.acceptAll() && p.accept("DISTINCT")
 	q.Items = list(p, p.item)
 	if q.From == nil && p.accept("FROM") {
