@@ -8,7 +8,6 @@ import (
 
 	"github.com/eventflux-go/eventflux/connector"
 	"github.com/eventflux-go/eventflux/internal/checkpoint"
-	"github.com/eventflux-go/eventflux/internal/state"
 )
 
 // scheduler is the work that waits for a worker.
@@ -49,13 +48,6 @@ type scheduler struct {
 const tasksPerYield = 32
 
 func (e *Engine) runWorker() {
-	var err error
-	defer func() {
-		if err != nil {
-			e.abort(err)
-		}
-	}()
-	defer state.Recover(&err)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for tasks := 1; e.work.Err() == nil; tasks++ {

@@ -81,15 +81,30 @@ func (e *Engine) tryStep() bool {
 		}
 	}()
 	if e.heldBack() {
-		e.unlocked(func() {
+		e.stepUnlocked(func() {
 			e.release(saved)
 			e.endStep(e.Clock.Now(), true)
 		})
 		return true
 	}
 	e.alarmed, e.discovered = false, nil
-	e.unlocked(func() { e.step(live, discovered, saved) })
+	e.stepUnlocked(func() { e.step(live, discovered, saved) })
 	return true
+}
+
+// stepUnlocked ends the run on a fault of the state before the role of stepper is given up. Otherwise another
+// worker could go on from half a step, and save it.
+func (e *Engine) stepUnlocked(step func()) {
+	e.unlocked(func() {
+		var err error
+		defer func() {
+			if err != nil {
+				e.abort(err)
+			}
+		}()
+		defer state.Recover(&err)
+		step()
+	})
 }
 
 // step takes some of the input that is at hand, and then does whatever housekeeping is due.
