@@ -27,6 +27,8 @@ type keeper struct {
 	held     state.View[keptWindow]
 	// shared, if not nil, is the one of windows and counters whose keys the owner finds and removes.
 	shared *state.Map
+	// inBulk lets a timer evict all rows that are too old by now, and not only those of its own time.
+	inBulk bool
 
 	// left has the rows that the last call evicted, and closed says that it ended a batch, of which witness is a row.
 	left    []state.ID
@@ -261,10 +263,12 @@ func (k *keeper) fire(now int64) (at int64, due bool) {
 			return timer.Time, true
 		}
 	}
-	switch k.Kind {
-	case plan.KeepTime:
+	switch {
+	case k.Kind == plan.KeepTime && k.inBulk:
+		k.evictListedUpTo(w, now-k.Size)
+	case k.Kind == plan.KeepTime:
 		k.evictListedUpTo(w, timer.Time-k.Size)
-	case plan.KeepHopping: // it keeps the rows of its next batch
+	case k.Kind == plan.KeepHopping: // it keeps the rows of its next batch
 		k.closed, k.witness = true, w.head
 		k.evictListedUpTo(w, timer.Time+k.Step-k.Size-1)
 	default:

@@ -166,7 +166,7 @@ func (p *panes) findPanes(rows []int32) {
 		runs[n] = int32(i)
 		n, before = n+vec.Bit(starts[row] != before), starts[row]
 	}
-	p.runs, p.firsts = append(runs[:n], int32(len(rows))), vec.Resize(p.firsts, n)
+	p.runs, p.firsts, runs[n] = runs[:n+1], vec.Resize(p.firsts, n), int32(len(rows))
 	vec.Gather(p.firsts, rows, runs[:n])
 	p.paneIDs, p.paneSlots = vec.Resize(p.paneIDs, len(starts)), vec.Resize(p.paneSlots, len(starts))
 	for _, row := range p.byStart.Upsert(p.keyCols[:1], p.firsts, p.paneIDs, p.paneSlots) {

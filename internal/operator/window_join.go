@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
@@ -20,6 +21,8 @@ type windowJoin struct {
 	residual *expr.Program
 	// retests says that the condition gives the same when a pair goes. If not, any candidate is deleted.
 	retests bool
+	// lingers says that nothing shows when a row leaves, so that can wait until another would meet it.
+	lingers bool
 	emitted *int64
 
 	keyCols []*vec.Vector
@@ -60,11 +63,14 @@ func newWindowJoin(node *plan.WindowJoin, site Site) *windowJoin {
 		orderedJoin: newOrderedJoin(node, site.State, state.WordsOf[keyLists]()),
 	}
 	j.isChained = node.Stamp != plan.NoColumn || node.Passes != plan.NoColumn
+	j.lingers = !node.Retracts && node.Closes == plan.Nowhere &&
+		!slices.ContainsFunc(node.Windows[:], func(w plan.Keeping) bool { return w.Kind.IsBatch() })
 	j.timeline = newTimeline(node.Input, node.Time, site, j.inOrder)
 	for side, name := range []string{"left", "right"} {
 		own := site
 		own.State = site.State.In(name)
 		j.sides[side] = newKeeper(node.Windows[side], node.Input, side*node.Widths[plan.Left], node.Widths[side], own)
+		j.sides[side].inBulk = j.lingers
 		j.setRows(side, j.sides[side].rows)
 	}
 	if node.Residual != nil {
@@ -80,7 +86,7 @@ func (j *windowJoin) inOrder(b *Batch) {
 	}
 	for _, row := range b.Sel {
 		now, seq, side := j.timeOf(b, row), b.Seq[row], vec.Bit(b.Cols[j.node.IsRight].Bools[row])
-		if min(j.sides[plan.Left].timers.Next(), j.sides[plan.Right].timers.Next()) <= now {
+		if min(j.sides[plan.Left].timers.Next(), j.sides[plan.Right].timers.Next()) <= now && (!j.lingers || j.meetsExpired(side, row, now)) {
 			j.advance(now, seq)
 		}
 		if j.isChained && j.letsBy(b, row) {
@@ -105,6 +111,9 @@ func (j *windowJoin) inOrder(b *Batch) {
 			j.evict(side, seq)
 		}
 	}
+	if last := len(b.Sel) - 1; j.lingers && last >= 0 {
+		j.advance(j.timeOf(b, b.Sel[last]), b.Seq[b.Sel[last]])
+	}
 	passed := j.passed(b.Marks)
 	times := passed.Time
 	for len(times) > 0 && times[len(times)-1] == EndOfInput && j.node.Closes != plan.AfterLeftBatch {
@@ -115,6 +124,15 @@ func (j *windowJoin) inOrder(b *Batch) {
 	}
 	j.end()
 	j.out.sendMarks(j.Site, b.Marks)
+}
+
+// meetsExpired reports whether the first partner of a row has outstayed its time.
+func (j *windowJoin) meetsExpired(side int, row int32, now int64) bool {
+	other := j.sides[1-side]
+	for _, first := range j.partners(side, j.keyOf.IDs[row]) {
+		return other.Kind == plan.KeepTime && first.time <= now-other.Size
+	}
+	return false
 }
 
 // letsBy notes a row's time, and passes it on if it is of neither side.
