@@ -1,8 +1,6 @@
 package apptest
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -104,7 +102,7 @@ func (c *checker) judge(result *Result, update bool) error {
 			if !edited {
 				text = file.Text
 			}
-			texts[file.Name] = text[:e.Answer.Start] + answer(got) + text[e.Answer.End:]
+			texts[file.Name] = text[:e.Answer.Start] + answer(got, lineEnd(file.Text)) + text[e.Answer.End:]
 		}
 		result.Updated++
 	}
@@ -126,27 +124,24 @@ func (c *checker) wanted(e *plan.Expectation) (want []string, err error) {
 	if e.File == "" {
 		return want, nil
 	}
-	data, err := os.ReadFile(beside(e.Span.File.Name, e.File))
-	for i, line := range bytes.Split(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\n")) {
-		var compact bytes.Buffer
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		} else if err := json.Compact(&compact, line); err != nil {
-			return nil, fmt.Errorf("%s:%d is not a line of JSON: %w", e.File, i+1, err)
-		}
-		want = append(want, compact.String())
-	}
-	return want, err
+	return c.streams[e.Stream].readFile(beside(e.Span.File.Name, e.File))
 }
 
-func answer(tuples []string) string {
+func lineEnd(text string) string {
+	if strings.Contains(text, "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+func answer(tuples []string, lineEnd string) string {
 	switch len(tuples) {
 	case 0:
 		return "EMPTY"
 	case 1:
 		return "VALUES " + tuples[0]
 	}
-	return "VALUES\n  " + strings.Join(tuples, ",\n  ")
+	return "VALUES" + lineEnd + "  " + strings.Join(tuples, ","+lineEnd+"  ")
 }
 
 func asLines(lines []string) (text []byte) {

@@ -1,0 +1,67 @@
+package apptest
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/eventflux-go/eventflux/connector"
+	"github.com/eventflux-go/eventflux/formats/json"
+)
+
+const (
+	longestRecord, deepestRecord = 16 << 20, 128
+	chunkSize                    = 64 << 10
+)
+
+// readFile returns the records of a JSON file in our own spelling. One that could not be a row stays as it is.
+func (s *speller) readFile(path string) (records []string, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	decoding, err := json.Format.Decoding(connector.DecodeConfig{Stream: connector.Stream{Schema: s.schema}, MaxDepth: deepestRecord, Envelope: connector.Plain})
+	if err != nil {
+		return nil, err
+	}
+	splitter := connector.NewSplitter(connector.SourceConfig{Decoding: decoding, MaxRecord: longestRecord}, path, file)
+	decoder := decoding.NewDecoder(slices.Repeat([]connector.Need{connector.NeedNow}, len(s.schema)))
+	for {
+		chunk := connector.Chunk{Data: make([]byte, 0, chunkSize)}
+		if err := splitter.Read(&chunk); errors.Is(err, io.EOF) {
+			return records, nil
+		} else if err != nil {
+			return nil, err
+		}
+		for data := chunk.Data; len(data) > 0; {
+			d := decoder.Decode(data, chunk.Layout, 1)
+			for _, span := range d.Spans {
+				switch record := data[span.Start:span.End]; {
+				case len(d.Rejects) > 0 && d.Rejects[0].Malformed:
+					return nil, fmt.Errorf("record %d of %s is not JSON: %w", len(records)+1, path, d.Rejects[0].Cause)
+				case len(d.Rejects) > 0 || !s.hasAllKeysOf(record):
+					records = append(records, string(record))
+				default:
+					records = append(records, s.row(&d.Batch, 0).json)
+				}
+			}
+			data = data[d.Consumed:]
+		}
+	}
+}
+
+// hasAllKeysOf reports whether each key of a record is a column. A source would pass over the others.
+func (s *speller) hasAllKeysOf(record []byte) bool {
+	var fields map[string]stdjson.RawMessage
+	err := stdjson.Unmarshal(record, &fields)
+	for key := range fields {
+		if s.schema.Index(key) < 0 {
+			return false
+		}
+	}
+	return err == nil
+}
