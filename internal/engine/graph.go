@@ -35,9 +35,14 @@ type vertex struct {
 	front        bool
 	blame        blame
 	scope        string
+	ins          []*vertex
 	outs         []edge
 	node         plan.Node // that it runs, if any
 	meter        *meter
+	routes       bool // whether it is a router
+	// places numbers its rows, if a merge needs that, and aligned has those of a merge's inputs.
+	places  *operator.Places
+	aligned []*operator.Places
 
 	instance operator.Operator
 	junction operator.Junction
@@ -55,17 +60,20 @@ func (g *graph) add(v *vertex, inputs ...*vertex) *vertex {
 		from.outs = append(from.outs, edge{v, i})
 	}
 	v.front = v.front || v.parallel && len(inputs) == 1 && inputs[0].front
-	g.vertices = append(g.vertices, v)
+	v.ins, g.vertices = inputs, append(g.vertices, v)
 	return v
 }
 
 // join returns a vertex with the rows of all inputs.
-func (g *graph) join(schema vec.Schema, inputs []*vertex) *vertex {
+func (g *graph) join(schema vec.Schema, updating bool, inputs []*vertex) *vertex {
 	if len(inputs) == 1 {
 		return inputs[0]
 	}
-	merge := func(site operator.Site) operator.Junction { return operator.NewMerge(schema, len(inputs), site) }
-	return g.add(&vertex{makeJunction: merge, schema: schema}, inputs...)
+	v := g.add(&vertex{schema: schema}, inputs...)
+	if v.makeJunction = v.newMerge; !updating {
+		g.align(v)
+	}
+	return v
 }
 
 func (e *Engine) build() {
@@ -172,7 +180,7 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 			}
 			return operator.NewWatermark(s.EventTime, s.Watermark.Delay, site)
 		}
-		unstamped := g.join(s.Schema, inputs)
+		unstamped := g.join(s.Schema, s.Updating, inputs)
 		inputs = []*vertex{g.add(&vertex{make: stamp, scope: savedName(s)}, unstamped)}
 		e.offerInlet(s, unstamped, inputs[0])
 	}
@@ -184,7 +192,7 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 		e.offerInlet(s, g.scripted[s], nil)
 		return e.addEdited(s, inputs)
 	}
-	rows := g.join(s.Schema, inputs)
+	rows := g.join(s.Schema, s.Updating, inputs)
 	e.offerInlet(s, rows, nil)
 	return rows
 }
@@ -201,7 +209,8 @@ func (g *graph) addQuery(node plan.Node, query *queryAccount, streams map[*plan.
 		v, at := g.addQuery(*input, query, streams, scopes)
 		inputs, blames = append(inputs, v), append(blames, at)
 	}
-	if union, ok := node.(*plan.Union); ok {
+	union, isUnion := node.(*plan.Union)
+	if isUnion {
 		written := slices.Clone(inputs)
 		for i, operand := range union.Order {
 			inputs[i] = written[operand]
@@ -210,6 +219,10 @@ func (g *graph) addQuery(node plan.Node, query *queryAccount, streams map[*plan.
 	at := blames[0]
 	at.ownRow = at.ownRow && len(inputs) == 1
 	v := query.add(g.addNode(node, at, scopes, inputs...))
+	if isUnion && len(inputs) > 1 && !union.Updating() {
+		v.makeJunction = v.newMerge
+		g.align(v)
+	}
 	v.inputBlames, at.ownRow = blames, at.ownRow && v.scope == ""
 	return v, at
 }

@@ -15,6 +15,7 @@ type Merge struct {
 	leaders   []int64 // the watermarks of the inputs whose marks are worked through in this round
 	hasTime   bool
 	watermark int64
+	rankShift int // leaves room between the ranks of inputs for those that are aligned
 
 	copies    []*mergeCopy
 	used      int // of copies
@@ -32,6 +33,7 @@ type inputMarks struct {
 	ends      []int
 	watermark int64
 	leader    int
+	alignment alignment
 }
 
 func (in *inputMarks) same(other *inputMarks) bool {
@@ -50,7 +52,7 @@ type mergeCopy struct {
 type mergeItem struct {
 	seq   int64
 	value int64 // a row's copy above its place in that; a mark's time
-	input int
+	input int   // or a rank, by which those of one event go
 }
 
 // NewMerge returns a merge of the given number of inputs.
@@ -92,8 +94,12 @@ func (m mergeInput) Push(b *Batch) {
 	}
 	held.Horizon, held.Changes = vec.Resize(held.Horizon, len(b.Sel)), held.Changes[:0]
 	items, horizons, first := m.rows.extend(len(b.Sel)), held.Horizon, int64(m.used-1)<<32
+	rank := m.index << m.rankShift
 	for i, row := range b.Sel {
-		items[i], horizons[i] = mergeItem{b.Seq[row], first + int64(i), m.index}, b.horizon(row)
+		items[i], horizons[i] = mergeItem{b.Seq[row], first + int64(i), rank}, b.horizon(row)
+	}
+	if a := &m.inputs[m.index].alignment; a.places != nil {
+		a.align(items, b.Sel, m.index)
 	}
 	if len(b.Changes) > 0 {
 		held.Changes = vec.Resize(held.Changes, len(b.Sel))
@@ -156,6 +162,7 @@ func (m *Merge) combineMarks() {
 		in := &m.inputs[i]
 		in.watermark, in.ends = m.leaders[in.leader], in.ends[:0]
 		in.Reset()
+		in.alignment.endRound()
 	}
 }
 

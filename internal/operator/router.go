@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"cmp"
+
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -16,13 +18,16 @@ type router struct {
 	copied *output
 	places []int // in the stream, of the shared scan's columns
 	out    Batch
+	order  *Places
 }
 
 // NewRouter returns the operator that follows a routing's shared scan. Its next ones are the scans of the routes.
-func NewRouter(routing *plan.Routing, routes []plan.Route, site Site) Operator {
+// It keeps order, which may be nil, told of the rows that it copies.
+func NewRouter(routing *plan.Routing, routes []plan.Route, order *Places, site Site) Operator {
 	r := &router{
 		Site: site, ruleFinder: newRuleFinder(&routing.Index), routes: routes, scans: site.Next.(Fanout),
 		rows: make([][]int32, len(routing.Boxes)), copied: newOutput(routing.Shared.Schema()), places: routing.Shared.Columns,
+		order: cmp.Or(order, &Places{}),
 	}
 	r.out.Cols = make([]*vec.Vector, len(routing.Shared.Stream.Schema))
 	r.show(&r.copied.Batch, nil)
@@ -47,6 +52,7 @@ func (r *router) Push(b *Batch) {
 		if len(out.Sel)+len(out.Marks.Seq) > 0 {
 			r.scans[i].Push(out)
 		}
+		r.order.picked = nil
 	}
 	for rule, rows := range r.rows {
 		r.rows[rule] = rows[:0]
@@ -58,7 +64,7 @@ func (r *router) pick(b *Batch, rows []int32) {
 	const sparse = 8
 	if len(rows)*sparse < b.Rows {
 		r.copied.copyRows(b, rows)
-		b, rows = &r.copied.Batch, r.copied.Sel
+		b, rows, r.order.picked = &r.copied.Batch, r.copied.Sel, rows
 	}
 	r.show(b, rows)
 }
