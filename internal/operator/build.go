@@ -102,6 +102,8 @@ func IsParallel(node plan.Node) bool {
 	switch node := node.(type) {
 	case *plan.Scan:
 		return true
+	case *plan.Assign:
+		return assignsInPlace(node)
 	case *plan.Filter:
 		return !node.Condition.ReadsClock()
 	case *plan.Project:

@@ -89,36 +89,3 @@ func (b *windowBounds) fill(cols []*vec.Vector, w *plan.Windowing) {
 		times[i] = end - instant
 	}
 }
-
-// assign repeats each row for each of its windows. It keeps nothing, and finds no row late.
-type assign struct {
-	copier
-	grid
-	windows windowBounds
-}
-
-func newAssign(node *plan.Assign, site Site) *assign {
-	a := &assign{copier: copier{Site: site, out: newOutput(node.Schema())}, grid: newGrid(node.Windowing)}
-	a.fill = func() {
-		a.windows.fill(a.out.Cols, &a.Windowing)
-		a.windows.reset()
-	}
-	return a
-}
-
-func (a *assign) Push(b *Batch) {
-	for _, row := range b.Sel {
-		t := a.Now
-		if a.Time != plan.NoColumn {
-			t = b.Cols[a.Time].Ints[row]
-		}
-		p := a.paneOf(a.clock.read(t))
-		for end := p.first; end <= p.last; end += a.Slide {
-			if !a.isRepeat(end) {
-				a.windows.add(a.bounds(end))
-				a.add(b, row)
-			}
-		}
-	}
-	a.finish(b)
-}
