@@ -79,7 +79,7 @@ func (c *checker) judge(result *Result, update bool) error {
 		for _, r := range c.got[i] {
 			got = append(got, r.as(e))
 		}
-		want, err := c.wanted(e)
+		want, err := c.wanted(e, got)
 		isNew := update && errors.Is(err, fs.ErrNotExist)
 		if err != nil && !isNew {
 			return fmt.Errorf("%v: %w", e.Span, err)
@@ -114,7 +114,7 @@ func (c *checker) judge(result *Result, update bool) error {
 	return nil
 }
 
-func (c *checker) wanted(e *plan.Expectation) (want []string, err error) {
+func (c *checker) wanted(e *plan.Expectation, got []string) (want []string, err error) {
 	for rows := range slices.Chunk(e.Rows, vec.MaxRows) {
 		b, _ := plan.Evaluate(rows, e.Stream.Schema, 0) // they are constants
 		for _, i := range b.Sel {
@@ -124,7 +124,7 @@ func (c *checker) wanted(e *plan.Expectation) (want []string, err error) {
 	if e.File == "" {
 		return want, nil
 	}
-	return c.streams[e.Stream].readFile(beside(e.Span.File.Name, e.File))
+	return c.streams[e.Stream].readFile(beside(e.Span.File.Name, e.File), got)
 }
 
 func lineEnd(text string) string {

@@ -17,8 +17,13 @@ const (
 	chunkSize                    = 64 << 10
 )
 
-// readFile returns the records of a JSON file in our own spelling. One that could not be a row stays as it is.
-func (s *speller) readFile(path string) (records []string, err error) {
+// readFile returns the records of a JSON file in our own spelling. One that could not be a row stays as it is, and so
+// does one that is among the actual rows, since a JSON column is written as a string and would be read as one.
+func (s *speller) readFile(path string, actual []string) (records []string, err error) {
+	isActual := map[string]bool{}
+	for _, record := range actual {
+		isActual[record] = true
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -43,7 +48,7 @@ func (s *speller) readFile(path string) (records []string, err error) {
 				switch record := data[span.Start:span.End]; {
 				case len(d.Rejects) > 0 && d.Rejects[0].Malformed:
 					return nil, fmt.Errorf("record %d of %s is not JSON: %w", len(records)+1, path, d.Rejects[0].Cause)
-				case len(d.Rejects) > 0 || !s.hasAllKeysOf(record):
+				case len(d.Rejects) > 0 || isActual[string(record)] || !s.hasAllKeysOf(record):
 					records = append(records, string(record))
 				default:
 					records = append(records, s.row(&d.Batch, 0).json)
