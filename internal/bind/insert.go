@@ -85,7 +85,7 @@ func (b *binder) result(q *query) *relation {
 	}
 	b.current, b.scans, in.appendsVersions = q, 0, !takesChanges && (forced || !q.strict) || slices.ContainsFunc(q.target.feeders, isEdit)
 	if q.insert.Query.Rate != nil {
-		return in.rated(q.insert.Query)
+		return in.finishLate(in.rated(q.insert.Query))
 	}
 	if b.options.Bounded && q.insert.Target.Name == "" {
 		in.bounded, in.appendsVersions = true, false
@@ -93,11 +93,11 @@ func (b *binder) result(q *query) *relation {
 	}
 	r := in.bind(q.insert.Query)
 	if r == nil || !r.updating || takesChanges {
-		return r
+		return in.finishLate(r)
 	}
 	if forced || in.appendsVersions && r.isTable && !r.isJoin {
 		r.node, r.updating = &plan.NewRows{Unary: plan.Unary{Input: r.node}}, false
-		return r
+		return in.finishLate(r)
 	}
 	problem := b.problems.Errorf(q.insert.Query.Span, "this query revises its results, and '%s' is append-only", q.target.Name).
 		Hintf("write it to a sink with 'envelope' = 'debezium', or aggregate by window")

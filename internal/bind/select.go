@@ -34,8 +34,9 @@ type selection struct {
 	groupsAll     bool
 	deferred      map[*scalar.Bound]*deferred
 	subqueries    map[*sql.Nested]*expr.Expr
-	rateKeys      int       // the last items, which only its OUTPUT clause needs
-	snapshotOrder *ordering // which that has yet to apply
+	rateKeys      int                // the last items, which only its OUTPUT clause needs
+	snapshotOrder *ordering          // which that has yet to apply
+	late          map[int]*expr.Expr // the items that have been put off, by place
 	windowCalls   []*windowCall
 	ceilings      []ceiling               // on its own result
 	offered       map[diag.Span][]ceiling // to the queries in FROM
@@ -90,6 +91,10 @@ func (s *selection) bind(q *sql.Select) *relation {
 		return nil
 	}
 
+	if s.appendsVersions && !g.isNeeded(having) && o.places == plan.AllPlaces {
+		s.takeNewRows(r, items, where)
+	}
+	s.putOff(r, items, o)
 	items = slices.Concat(items, o.extra, qualify)
 	onlyFilters := r.window != nil && r.window.clause && !g.isNeeded(nil) // so a batch keeps its rows
 	if g.isNeeded(having) && !onlyFilters {

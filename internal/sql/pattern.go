@@ -1,6 +1,10 @@
 package sql
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/eventflux-go/eventflux/internal/diag"
+)
 
 // recognize parses MATCH_RECOGNIZE (...), if that comes next.
 func (p *parser) recognize(input Relation) Relation {
@@ -11,10 +15,18 @@ func (p *parser) recognize(input Relation) Relation {
 	if p.expect("("); p.accept("PARTITION", "BY") {
 		r.PartitionBy = list(p, p.expr)
 	}
+	var final *diag.Span // which in a match's one row means nothing more than RUNNING
 	if r.OrderBy = p.orderBy(); p.accept("MEASURES") {
-		r.Measures = list(p, p.measure)
+		r.Measures = list(p, func() *Item {
+			if isOneOf(p.token, "RUNNING", "FINAL") && p.peek(1).kind == word && p.peek(2).is("(") && p.advance().is("FINAL") {
+				final = new(p.previous.span)
+			}
+			return p.measure()
+		})
 	}
-	if r.AllRows = p.accept("ALL"); r.AllRows {
+	if r.AllRows = p.accept("ALL"); r.AllRows && final != nil {
+		p.refuse(*final, "FINAL with ALL ROWS PER MATCH")
+	} else if r.AllRows {
 		p.expect("ROWS", "PER", "MATCH")
 	} else if p.accept("ONE") {
 		p.expect("ROW", "PER", "MATCH")
@@ -48,9 +60,6 @@ func (p *parser) refuseAny(constructs ...string) {
 }
 
 func (p *parser) measure() *Item {
-	if isOneOf(p.token, "RUNNING", "FINAL") && p.peek(1).kind == word && p.peek(2).is("(") && p.advance().is("FINAL") {
-		p.refuse(p.previous.span, "FINAL")
-	}
 	item := &Item{Expr: p.expr()}
 	p.expect("AS")
 	item.Alias = p.columnName()
