@@ -1,6 +1,7 @@
 package apptest
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -24,16 +25,15 @@ func (s *speller) readFile(path string, actual []string) (records []string, err 
 	for _, record := range actual {
 		isActual[record] = true
 	}
-	file, err := os.Open(path)
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	decoding, err := json.Format.Decoding(connector.DecodeConfig{Stream: connector.Stream{Schema: s.schema}, MaxDepth: deepestRecord, Envelope: connector.Plain})
 	if err != nil {
 		return nil, err
 	}
-	splitter := connector.NewSplitter(connector.SourceConfig{Decoding: decoding, MaxRecord: longestRecord}, path, file)
+	splitter := connector.NewSplitter(connector.SourceConfig{Decoding: decoding, MaxRecord: longestRecord}, path, bytes.NewReader(content))
 	decoder := decoding.NewDecoder(slices.Repeat([]connector.Need{connector.NeedNow}, len(s.schema)))
 	for {
 		chunk := connector.Chunk{Data: make([]byte, 0, chunkSize)}
