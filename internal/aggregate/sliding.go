@@ -21,7 +21,7 @@ const (
 
 // Moves is rows that leave and enter their groups by turns.
 type Moves struct {
-	// Leaving has its rows in order from the first, and Entering those of Sel.
+	// Leaving has its rows in order from the first, and Entering those of Sel. If none leaves, its columns may be nil.
 	Leaving, Entering Rows
 	Sel               []int32
 	Steps             []Step
@@ -77,29 +77,6 @@ func (c count) slide(m *Moves, _ int, out *output) {
 			out.records[row][c.at]++
 		}
 		c.result(out, entering)
-		done = to
-	}
-}
-
-func (s *wholeSum) slide(m *Moves, arg int, out *output) {
-	leaving, entering, isWhole := m.Leaving.Cols[arg], m.Entering.Cols[arg], s.isInteger()
-	var done Step
-	for _, to := range m.Steps {
-		for row := done.Left; row < to.Left; row++ {
-			s.total(m.Leaving.Records[row]).subtract(wholeAt(leaving, row))
-		}
-		rows := m.Sel[done.Entered:to.Entered]
-		for _, row := range rows {
-			v := wholeAt(entering, row)
-			s.total(out.records[row]).add(1, v.Lo, uint64(v.Hi), uint64(v.Hi>>63))
-		}
-		for i, row := range rows {
-			if sum, ok := s.total(out.records[row]).integer(); ok && isWhole {
-				out.values.Ints[row] = sum
-			} else {
-				s.result(out, rows[i:i+1])
-			}
-		}
 		done = to
 	}
 }
