@@ -2,6 +2,7 @@ package operator
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
@@ -182,8 +183,8 @@ func bySubject(boxes []ruleBox) [][]ruleBox {
 // few nodes that cover its bounds, so the boxes of a key are those on the way from its leaf to the root.
 type ruleSplit struct {
 	subject int
-	starts  []int64 // of the stretches
-	nodes   []ruleNode
+	stretches
+	nodes []ruleNode
 }
 
 type ruleNode struct {
@@ -192,15 +193,14 @@ type ruleNode struct {
 }
 
 func newRuleSplit(subject int, boxes []ruleBox, listings int) ruleSplit {
-	x := ruleSplit{subject: subject, starts: []int64{math.MinInt64}}
+	starts := []int64{math.MinInt64}
 	bounds := make([]plan.Bounds, len(boxes))
 	for i, b := range boxes {
 		at := slices.IndexFunc(b.box, func(b plan.Bounds) bool { return b.Subject == subject })
 		bounds[i], boxes[i].box = b.box[at], slices.Concat(b.box[:at], b.box[at+1:])
-		x.starts = append(x.starts, bounds[i].Low, bounds[i].High+1) // past the greatest key is the least
+		starts = append(starts, bounds[i].Low, bounds[i].High+1) // past the greatest key is the least
 	}
-	slices.Sort(x.starts)
-	x.starts = slices.Compact(x.starts)
+	x := ruleSplit{subject: subject, stretches: newStretches(starts)}
 
 	lists, listed := make([][]ruleBox, 2*len(x.starts)), 0
 	for i, b := range boxes {
@@ -222,10 +222,42 @@ func newRuleSplit(subject int, boxes []ruleBox, listings int) ruleSplit {
 	return x
 }
 
-func (x *ruleSplit) leafOf(key int64) int {
-	at := 0
-	for n := len(x.starts); n > 1; n -= n / 2 { // without a branch, as each row asks
-		at += n / 2 * vec.Bit(x.starts[at+n/2] <= key)
+func (x *ruleSplit) leafOf(key int64) int { return len(x.starts) + x.of(key) }
+
+// stretches finds the one that has a key. Its high bits pick a bucket, which mostly lies within one stretch.
+type stretches struct {
+	starts      []int64
+	least, most int64 // of the keys that have buckets of their own
+	shift       uint
+	before      []int32 // for each bucket, the stretch that reaches into it; and then the last
+}
+
+// newStretches takes starts in any order, of which the least is that of all keys.
+func newStretches(starts []int64) stretches {
+	const bucketsEach, mostBuckets = 16, 1 << 15
+	slices.Sort(starts)
+	starts = slices.Compact(starts)
+	s := stretches{starts: starts, least: starts[min(1, len(starts)-1)], most: starts[len(starts)-1]}
+	s.shift = uint(bits.Len64(uint64(s.most-s.least) / uint64(min(bucketsEach*len(starts), mostBuckets))))
+	s.before = make([]int32, s.bucketOf(s.most)+2)
+	for _, start := range starts[1:] {
+		s.before[s.bucketOf(start)+1]++
 	}
-	return len(x.starts) + at
+	for i := 1; i < len(s.before); i++ {
+		s.before[i] += s.before[i-1]
+	}
+	return s
+}
+
+func (s *stretches) bucketOf(key int64) uint64 {
+	return uint64(min(max(key, s.least), s.most)-s.least) >> (s.shift & 63)
+}
+
+func (s *stretches) of(key int64) int {
+	bucket := s.bucketOf(key)
+	at := int(s.before[bucket])
+	for n := int(s.before[bucket+1]) - at + 1; n > 1; n -= n / 2 {
+		at += n / 2 * vec.Bit(s.starts[at+n/2] <= key)
+	}
+	return at
 }
