@@ -79,7 +79,7 @@ func (b *binder) eventCount(written sql.Expr) (int64, bool) {
 func (s *selection) standing(r *relation, o *ordering, partition []int) *relation {
 	if !makeChangelog(r.node) {
 		s.problems.Errorf(s.query.Rate.Span, "OUTPUT SNAPSHOT is not supported for this query").
-			Hintf("it takes no window with a zone, join of streams without windows, or use of the clock in its result")
+			Hintf("it takes no window with a zone, ranking, or outer join of streams without windows")
 		return nil
 	}
 	items := r.items(len(r.columns))
@@ -149,7 +149,7 @@ func holdsByItself(n plan.Node) bool {
 }
 
 // makesEvents reports whether a node's rows are events in their own right: matches, versions, delayed rows, or
-// lookups outside any window.
+// those of a join that takes none back and is outside any window.
 func makesEvents(n plan.Node) (makes bool) {
 	switch n := n.(type) {
 	case *plan.Match, *plan.NewRows:
@@ -157,7 +157,7 @@ func makesEvents(n plan.Node) (makes bool) {
 	case *plan.Release:
 		makes = !n.Kind.IsBatch()
 	case *plan.Join:
-		makes = n.LooksUp() >= 0 && !n.Updating()
+		makes = !n.Updating()
 		plan.Walk(n, func(below plan.Node) {
 			switch below := below.(type) {
 			case *plan.Retain, *plan.Slide, *plan.OpenBatch, *plan.Hold, *plan.WindowJoin:
