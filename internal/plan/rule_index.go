@@ -87,10 +87,11 @@ func indexRules(app *App) {
 	}
 }
 
-// asFilter refuses a query that could fail, since a failed row is replayed into its own query alone.
+// asFilter refuses a query that could fail, since a failed row is replayed into its own query alone, and one that
+// writes to an edited table, which tells its statements apart by their places among its feeders.
 func asFilter(q *Query) (_ filterQuery, ok bool) {
 	c := chainTo(q.Root)
-	if c == nil || c.scan.Updating() || slices.ContainsFunc(c.filters, func(e *expr.Expr) bool { return !isPure(e) }) {
+	if c == nil || c.scan.Updating() || q.Target.Edited != nil || slices.ContainsFunc(c.filters, func(e *expr.Expr) bool { return !isPure(e) }) {
 		return filterQuery{}, false
 	}
 	return filterQuery{q, c}, !newBoxer().ofFilters(c.filters).findsAll()
