@@ -4,7 +4,7 @@ package operator
 // order of rows that one event caused. It must be pushed each batch before they are.
 type Places struct {
 	first, next int64
-	// picked has the rows of that batch which a router has copied, while it passes those on.
+	// picked has, for each row that a router has copied and is passing on, its row in that batch.
 	picked []int32
 }
 

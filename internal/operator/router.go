@@ -12,22 +12,23 @@ import (
 type router struct {
 	Site
 	*ruleFinder
-	routes []plan.Route
-	scans  Fanout
-	rows   [][]int32 // by rule
-	copied *output
-	places []int // in the stream, of the shared scan's columns
-	out    Batch
-	order  *Places
+	routes  []plan.Route
+	scans   Fanout
+	rows    [][]int32 // by rule
+	copied  *output
+	columns []int // of the stream, that the shared scan reads
+	out     Batch
+	places  *Places
+	picked  []int32
 }
 
 // NewRouter returns the operator that follows a routing's shared scan. Its next ones are the scans of the routes.
-// It keeps order, which may be nil, told of the rows that it copies.
-func NewRouter(routing *plan.Routing, routes []plan.Route, order *Places, site Site) Operator {
+// It tells places, which may be nil, of the rows that it copies.
+func NewRouter(routing *plan.Routing, routes []plan.Route, places *Places, site Site) Operator {
 	r := &router{
 		Site: site, ruleFinder: newRuleFinder(&routing.Index), routes: routes, scans: site.Next.(Fanout),
-		rows: make([][]int32, len(routing.Boxes)), copied: newOutput(routing.Shared.Schema()), places: routing.Shared.Columns,
-		order: cmp.Or(order, &Places{}),
+		rows: make([][]int32, len(routing.Boxes)), copied: newOutput(routing.Shared.Schema()), columns: routing.Shared.Columns,
+		places: cmp.Or(places, &Places{}),
 	}
 	r.out.Cols = make([]*vec.Vector, len(routing.Shared.Stream.Schema))
 	r.show(&r.copied.Batch, nil)
@@ -41,7 +42,7 @@ func (r *router) Push(b *Batch) {
 			r.rows[rule] = append(r.rows[rule], row)
 		}
 	}
-	out, end := &r.out, b.Marks.end()
+	out, end, pickedBefore := &r.out, b.Marks.end(), r.places.picked
 	for i, route := range r.routes {
 		if out.Marks = end; route.Timed {
 			out.Marks = b.Marks
@@ -52,7 +53,7 @@ func (r *router) Push(b *Batch) {
 		if len(out.Sel)+len(out.Marks.Seq) > 0 {
 			r.scans[i].Push(out)
 		}
-		r.order.picked = nil
+		r.places.picked = pickedBefore
 	}
 	for rule, rows := range r.rows {
 		r.rows[rule] = rows[:0]
@@ -64,13 +65,18 @@ func (r *router) pick(b *Batch, rows []int32) {
 	const sparse = 8
 	if len(rows)*sparse < b.Rows {
 		r.copied.copyRows(b, rows)
-		b, rows, r.order.picked = &r.copied.Batch, r.copied.Sel, rows
+		if r.places.picked != nil { // b is itself the copy that another router made
+			r.picked = vec.Resize(r.picked, len(rows))
+			vec.Gather(r.picked, r.places.picked, rows)
+			rows = r.picked
+		}
+		b, rows, r.places.picked = &r.copied.Batch, r.copied.Sel, rows
 	}
 	r.show(b, rows)
 }
 
 func (r *router) show(b *Batch, rows []int32) {
-	for i, column := range r.places {
+	for i, column := range r.columns {
 		r.out.Cols[column] = b.Cols[i]
 	}
 	r.out.Rows, r.out.Sel, r.out.Seq, r.out.Horizon = b.Rows, rows, b.Seq, b.Horizon
