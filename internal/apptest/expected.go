@@ -29,7 +29,9 @@ func (s *speller) readFile(path string, actual []string) (records []string, err 
 	if err != nil {
 		return nil, err
 	}
-	decoding, err := json.Format.Decoding(connector.DecodeConfig{Stream: connector.Stream{Schema: s.schema}, MaxDepth: deepestRecord, Envelope: connector.Plain})
+	decoding, err := json.Format.Decoding(connector.DecodeConfig{
+		Stream: connector.Stream{Schema: s.schema}, MaxDepth: deepestRecord, Envelope: connector.Plain,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +43,8 @@ func (s *speller) readFile(path string, actual []string) (records []string, err 
 			return records, nil
 		} else if err != nil {
 			return nil, err
+		} else if chunk.Oversized {
+			return nil, fmt.Errorf("record %d of %s is longer than %d MiB", len(records)+1, path, longestRecord>>20)
 		}
 		for data := chunk.Data; len(data) > 0; {
 			d := decoder.Decode(data, chunk.Layout, 1)
@@ -48,7 +52,7 @@ func (s *speller) readFile(path string, actual []string) (records []string, err 
 				switch record := data[span.Start:span.End]; {
 				case len(d.Rejects) > 0 && d.Rejects[0].Malformed:
 					return nil, fmt.Errorf("record %d of %s is not JSON: %w", len(records)+1, path, d.Rejects[0].Cause)
-				case len(d.Rejects) > 0 || isActual[string(record)] || !s.hasAllKeysOf(record):
+				case len(d.Rejects) > 0 || isActual[string(record)] || !s.knowsKeysOf(record):
 					records = append(records, string(record))
 				default:
 					records = append(records, s.row(&d.Batch, 0).json)
@@ -59,8 +63,8 @@ func (s *speller) readFile(path string, actual []string) (records []string, err 
 	}
 }
 
-// hasAllKeysOf reports whether each key of a record is a column. A source would pass over the others.
-func (s *speller) hasAllKeysOf(record []byte) bool {
+// knowsKeysOf reports whether each key of a record is a column. A source would pass over the others.
+func (s *speller) knowsKeysOf(record []byte) bool {
 	var fields map[string]stdjson.RawMessage
 	err := stdjson.Unmarshal(record, &fields)
 	for key := range fields {

@@ -21,7 +21,8 @@ func (v *vertex) newMerge(site operator.Site) operator.Junction {
 	return merge
 }
 
-// align prepares for that. The halves of an update must stay together, so it is not for a merge of changelogs.
+// align finds the inputs of a merge that only filter and project the rows of one vertex, and has those rows numbered.
+// It is not for a merge of changelogs, in which the halves of an update must stay together.
 func (g *graph) align(merge *vertex) {
 	if len(merge.ins) > operator.MostAligned {
 		return

@@ -22,10 +22,11 @@ type chunk struct {
 	decoded bool
 	users   int // the partition, and each parcel that borrows its rows
 
-	// rest is yet to be decoded, after so many rows, at most limit at a time. Piece is the frame that the stepper does that in.
-	rest        []byte
-	rows, limit int
-	piece       *frame
+	rest  []byte // yet to be decoded
+	rows  int    // before rest
+	limit int    // on the records of a frame
+	// piece, if not nil, is the frame in which the stepper decodes rest, since the front makes too much of it to hold.
+	piece *frame
 }
 
 // frame is one batch of a chunk, with an instance of the source's front that has run on it. What comes

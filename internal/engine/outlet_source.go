@@ -60,7 +60,7 @@ func (o *outlet) widen(b *operator.Batch, taken slice) {
 		o.whole = &wholeRows{frame: frame{needs: slices.Repeat([]connector.Need{connector.NeedNow}, len(s.Needs))}}
 	}
 	w, f := o.whole, taken.frame
-	limit := o.engine.BatchRows
+	limit := f.asked
 	if all := o.current(); len(s.slices) == 1 && len(b.Changes) == 0 && !f.decoded.Binary {
 		if most := mostTaken(all); 0 < most && most < len(b.Sel) {
 			limit, o.sampling = int(b.Sel[most-1])+1, all

@@ -72,7 +72,8 @@ func (p *port) newParcel() *parcel {
 	return x
 }
 
-// lend pushes the rows of a frame. They last as long as their chunk, unless that is decoded in pieces, so a port need not copy them.
+// lend pushes the rows of a frame. A port need not copy them, as they last as long as their chunk, unless that is
+// decoded in pieces.
 func lend(to operator.Operator, b *operator.Batch, c *chunk) {
 	p, isPort := to.(*port)
 	if !isPort || len(b.Sel) == 0 || c.piece != nil {

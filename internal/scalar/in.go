@@ -130,7 +130,7 @@ func mapSet[T vec.Value, K comparable](items []T, key func(T) K) func([]int32, [
 type table[T comparable] struct {
 	slots   []T // an unused one holds a value of the set that hashes elsewhere
 	crowded []bool
-	met     map[T]bool
+	met     map[T]bool // the values of crowded slots
 	shift   uint
 }
 
