@@ -132,6 +132,18 @@ func TestTableFromAFileTakesRows(t *testing.T) {
 	equal(t, excess, []order{{"a", 11}, {"a", 21}})
 }
 
+func TestSentRowsGetToQueriesInTurn(t *testing.T) {
+	app := start(t, `CREATE STREAM Orders (customer STRING, amount BIGINT);
+		INSERT INTO Aside SELECT 'first' AS customer, amount FROM Orders;
+		INSERT INTO Seen SELECT 'second' AS customer, amount FROM Orders;
+		INSERT INTO Aside SELECT 'third', amount FROM Orders;
+		INSERT INTO Seen SELECT * FROM Aside;`, eventflux.Config{})
+	seen := must(eventflux.Subscribe[order](t.Context(), app, "Seen"))
+	check(send(app, "Orders", order{"a", 1}, order{"b", 2}))
+	check(app.EndInput(t.Context()))
+	equal(t, rest(seen), []order{{"first", 1}, {"second", 1}, {"third", 1}, {"first", 2}, {"second", 2}, {"third", 2}})
+}
+
 func TestBackPressure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		app := start(t, shop, eventflux.Config{})

@@ -45,6 +45,7 @@ type meter struct {
 
 // queryAccount has the vertices of a query's nodes, each after its inputs.
 type queryAccount struct {
+	of       *plan.Query
 	name     string // as failures know it
 	vertices []*vertex
 }

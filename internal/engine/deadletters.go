@@ -17,11 +17,18 @@ type deadLetters struct {
 	stream  *plan.Stream
 	pending []*failure
 	closed  bool
+	// number gives an event's sequence number as the round now has it.
+	number func(seq int64) int64
 }
 
-func (d *deadLetters) attach(site operator.Site) operator.Operator {
-	d.Site = site
-	return d
+func (e *Engine) addDeadLetters(s *plan.Stream) *vertex {
+	v := e.graph.add(&vertex{})
+	d := &deadLetters{stream: s, number: func(seq int64) int64 { return e.renumbered.at(v, seq) }}
+	e.graph.deadLetters[s], v.make = d, func(site operator.Site) operator.Operator {
+		d.Site = site
+		return d
+	}
+	return v
 }
 
 // take reports whether the stream will deliver a failure anywhere, and whole.
@@ -66,7 +73,7 @@ func (d *deadLetters) Tick(int64, bool) {
 			text("streamName", x.Stream)
 			number("timestamp", x.Time.UnixMilli())
 			number("attemptCount", int64(x.Attempts))
-			b.Seq = append(b.Seq, x.seq)
+			b.Seq = append(b.Seq, d.number(x.seq))
 		}
 		d.Next.Push(b)
 	}

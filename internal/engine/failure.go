@@ -66,10 +66,8 @@ func (taken slice) event(row int32) *failure {
 // eventAt returns the input event of this round that has a sequence number, as far as it is known.
 func (e *Engine) eventAt(seq int64) *failure {
 	for _, s := range e.sliced {
-		for _, taken := range s.slices {
-			if i, found := slices.BinarySearch(taken.frame.seq[taken.from:taken.to], seq); found {
-				return taken.event(int32(taken.from + i))
-			}
+		if taken, row, found := s.rowAt(seq); found {
+			return taken.event(row)
 		}
 	}
 	x := &failure{seq: seq}
@@ -102,7 +100,11 @@ func (e *Engine) failRow(at blame, b *operator.Batch, row int32, seq int64, err 
 	}
 	// A query can be given its input row again only if it has made nothing else of it, and if the row cannot
 	// since have been retracted.
-	whole := b.Origin.Scanned && !at.stream.Updating
+	origin := b.Origin
+	if origin.Before != nil {
+		origin, row = origin.Before(seq)
+	}
+	whole := origin.Scanned && !at.stream.Updating
 	switch {
 	case x.stream == at.stream && (whole || at.query == "" || late && at.ownRow):
 		// The row is the event itself. Its record has even the columns that were never decoded.
@@ -113,9 +115,9 @@ func (e *Engine) failRow(at blame, b *operator.Batch, row int32, seq int64, err 
 		}
 		e.failedRecords[failedRecord{seq, at}] = true
 	case whole:
-		x.Form, x.Preamble, x.Note, x.Bytes = errstore.Row, nil, nil, e.asJSON(b.Origin, row)
+		x.Form, x.Preamble, x.Note, x.Bytes = errstore.Row, nil, nil, e.asJSON(origin, row)
 	default:
-		x.Form, x.Preamble, x.Note, x.Bytes = errstore.Partial, nil, nil, e.asJSON(b.Origin, row)
+		x.Form, x.Preamble, x.Note, x.Bytes = errstore.Partial, nil, nil, e.asJSON(origin, row)
 	}
 	x.stream, x.Query = at.stream, cmp.Or(at.query, x.Query) // a record that only one query lacks stays that one's
 	if x.Kind, x.Cause = errstore.ProcessingError, err.Error(); late {

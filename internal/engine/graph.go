@@ -39,10 +39,8 @@ type vertex struct {
 	outs         []edge
 	node         plan.Node // that it runs, if any
 	meter        *meter
-	routes       bool // whether it is a router
-	// places numbers its rows, if a merge needs that, and aligned has those of a merge's inputs.
-	places  *operator.Places
-	aligned []*operator.Places
+	// place is, for a scan of a staggered stream, that of its query among the stream's readers.
+	place int
 
 	instance operator.Operator
 	junction operator.Junction
@@ -65,15 +63,12 @@ func (g *graph) add(v *vertex, inputs ...*vertex) *vertex {
 }
 
 // join returns a vertex with the rows of all inputs.
-func (g *graph) join(schema vec.Schema, updating bool, inputs []*vertex) *vertex {
+func (g *graph) join(schema vec.Schema, inputs []*vertex) *vertex {
 	if len(inputs) == 1 {
 		return inputs[0]
 	}
-	v := g.add(&vertex{schema: schema}, inputs...)
-	if v.makeJunction = v.newMerge; !updating {
-		g.align(v)
-	}
-	return v
+	merge := func(site operator.Site) operator.Junction { return operator.NewMerge(schema, len(inputs), site) }
+	return g.add(&vertex{schema: schema, makeJunction: merge}, inputs...)
 }
 
 func (e *Engine) build() {
@@ -126,7 +121,7 @@ func (e *Engine) build() {
 		}
 		for _, q := range s.Readers {
 			if lastRead[q] == s {
-				e.queryAccounts[q] = &queryAccount{name: queryNames[q]}
+				e.queryAccounts[q] = &queryAccount{of: q, name: queryNames[q]}
 				results[q], _ = g.addQuery(q.Root, e.queryAccounts[q], streams, scopes)
 			}
 		}
@@ -169,9 +164,7 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 		inputs = append(inputs, g.addTrigger(s))
 	}
 	if s.TakesFails {
-		letters := &deadLetters{stream: s}
-		g.deadLetters[s] = letters
-		inputs = append(inputs, g.add(&vertex{make: letters.attach}))
+		inputs = append(inputs, e.addDeadLetters(s))
 	}
 	if len(inputs) > 0 && s.Watermark != nil {
 		stamp := func(site operator.Site) operator.Operator {
@@ -180,7 +173,7 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 			}
 			return operator.NewWatermark(s.EventTime, s.Watermark.Delay, site)
 		}
-		unstamped := g.join(s.Schema, s.Updating, inputs)
+		unstamped := g.join(s.Schema, inputs)
 		inputs = []*vertex{g.add(&vertex{make: stamp, scope: savedName(s)}, unstamped)}
 		e.offerInlet(s, unstamped, inputs[0])
 	}
@@ -192,8 +185,10 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 		e.offerInlet(s, g.scripted[s], nil)
 		return e.addEdited(s, inputs)
 	}
-	rows := g.join(s.Schema, s.Updating, inputs)
-	e.offerInlet(s, rows, nil)
+	rows := g.join(s.Schema, inputs)
+	if e.offerInlet(s, rows, nil); s.InTurns {
+		return e.addFork(s, rows)
+	}
 	return rows
 }
 
@@ -201,7 +196,11 @@ func (e *Engine) buildStream(s *plan.Stream, from *source, results map[*plan.Que
 func (g *graph) addQuery(node plan.Node, query *queryAccount, streams map[*plan.Stream]*vertex, scopes map[plan.Node]string) (*vertex, blame) {
 	if scan, ok := node.(*plan.Scan); ok {
 		at := blame{stream: scan.Stream, query: query.name, ownRow: true}
-		return query.add(g.addNode(node, at, scopes, g.inputOf(scan, streams[scan.Stream]))), at
+		v := query.add(g.addNode(node, at, scopes, g.inputOf(scan, streams[scan.Stream])))
+		if scan.Stream.Staggered {
+			v.place = slices.Index(scan.Stream.Readers, query.of)
+		}
+		return v, at
 	}
 	var inputs []*vertex
 	var blames []blame
@@ -209,8 +208,7 @@ func (g *graph) addQuery(node plan.Node, query *queryAccount, streams map[*plan.
 		v, at := g.addQuery(*input, query, streams, scopes)
 		inputs, blames = append(inputs, v), append(blames, at)
 	}
-	union, isUnion := node.(*plan.Union)
-	if isUnion {
+	if union, ok := node.(*plan.Union); ok {
 		written := slices.Clone(inputs)
 		for i, operand := range union.Order {
 			inputs[i] = written[operand]
@@ -219,10 +217,6 @@ func (g *graph) addQuery(node plan.Node, query *queryAccount, streams map[*plan.
 	at := blames[0]
 	at.ownRow = at.ownRow && len(inputs) == 1
 	v := query.add(g.addNode(node, at, scopes, inputs...))
-	if isUnion && len(inputs) > 1 && !union.Updating() {
-		v.makeJunction = v.newMerge
-		g.align(v)
-	}
 	v.inputBlames, at.ownRow = blames, at.ownRow && v.scope == ""
 	return v, at
 }
@@ -245,11 +239,13 @@ func (g *graph) addNode(node plan.Node, at blame, scopes map[plan.Node]string, i
 // instantiate builds the one instance of a vertex, after those that it feeds.
 func (e *Engine) instantiate(v *vertex) {
 	site := operator.Site{Env: &e.env, State: e.env.Store.Scope(v.scope), Next: e.leaving(v, fanout(v.outs, e.inputAt))}
-	site.Fail = func(b *operator.Batch, row int32, err error) { e.failRow(v.blame, b, row, b.Seq[row], err) }
+	site.Fail = func(b *operator.Batch, row int32, err error) {
+		e.failRow(v.blame, b, row, e.renumbered.event(b.Seq[row]), err)
+	}
 	switch {
 	case v.makeJunction != nil:
 		site.FailInput = func(input int, b *operator.Batch, row int32, err error) {
-			e.failRow(v.inputBlames[input], b, row, b.Seq[row], err)
+			e.failRow(v.inputBlames[input], b, row, e.renumbered.event(b.Seq[row]), err)
 		}
 		v.junction = v.makeJunction(site)
 	case v.make != nil:
@@ -263,6 +259,9 @@ func (e *Engine) instantiate(v *vertex) {
 func (e *Engine) inputAt(at edge) operator.Operator {
 	if at.to.junction != nil {
 		return e.entering(at.to, at.to.junction.Input(at.input))
+	}
+	if at.to.place > 0 {
+		return operator.NewStagger(at.to.place, e.entering(at.to, at.to.instance))
 	}
 	return e.entering(at.to, at.to.instance)
 }
@@ -293,6 +292,7 @@ func (e *Engine) findExits(s *source, from *vertex) {
 			continue
 		}
 		next := e.inputAt(out)
-		s.exits = append(s.exits, exit{next, operator.NewMerge(from.schema, 1, operator.Site{Env: &e.env, Next: next})})
+		interleaved := operator.Site{Env: &e.env, Next: tracingOrigin(s, len(s.exits), next)}
+		s.exits = append(s.exits, exit{next, operator.NewMerge(from.schema, 1, interleaved)})
 	}
 }

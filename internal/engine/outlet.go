@@ -62,6 +62,7 @@ func (e *Engine) addOutlet(s *plan.Stream, rows *vertex) {
 
 // Push implements [operator.Operator].
 func (o *outlet) Push(b *operator.Batch) {
+	b = o.engine.renumbered.leaving(b)
 	o.ended = o.ended || b.Marks.Latest() == operator.EndOfInput
 	if o.sampling != nil {
 		o.tell(o.sampling, b)

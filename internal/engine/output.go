@@ -90,6 +90,7 @@ func (p *port) Push(b *operator.Batch) {
 	if len(b.Sel) == 0 {
 		return
 	}
+	b = p.engine.renumbered.leaving(b)
 	x := p.parcels.get(p.newParcel)
 	own := &x.own
 	own.arena.Reset()

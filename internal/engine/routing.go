@@ -25,9 +25,9 @@ func (g *graph) inputOf(scan *plan.Scan, rows *vertex) *vertex {
 	if r == nil {
 		r = &router{}
 		build := func(site operator.Site) operator.Operator {
-			return countingRouted(operator.NewRouter(routing, r.routes, r.places, site), r.outs)
+			return countingRouted(operator.NewRouter(routing, r.routes, site), r.outs)
 		}
-		r.vertex, g.routers[routing] = g.add(&vertex{make: build, routes: true}, g.addNode(routing.Shared, blame{}, nil, rows)), r
+		r.vertex, g.routers[routing] = g.add(&vertex{make: build}, g.addNode(routing.Shared, blame{}, nil, rows)), r
 	}
 	r.routes = append(r.routes, route)
 	return r.vertex

@@ -15,10 +15,11 @@ import (
 
 // stepper is what belongs to whichever goroutine is stepping.
 type stepper struct {
-	graph   graph
-	loading bool // only the sources of tables are being read
-	env     operator.Env
-	seq     int64 // the next sequence number
+	graph      graph
+	loading    bool // only the sources of tables are being read
+	env        operator.Env
+	seq        int64 // the next sequence number
+	renumbered renumbered
 	// time is the clock that queries see. Housekeeping always goes by Options.Clock.
 	time    clock.Clock
 	virtual *clock.Manual
@@ -188,10 +189,11 @@ func (e *Engine) endRound(flush bool) {
 		if v.junction != nil {
 			v.junction.Drain()
 		} else {
-			v.instance.(operator.Ticker).Tick(seq, flush)
+			v.instance.(operator.Ticker).Tick(e.renumbered.at(v, seq), flush)
 		}
 		e.watch.charge(nil)
 	}
+	e.endTurns()
 	e.watch.nextRound()
 	e.settleFailures()
 	e.publish()

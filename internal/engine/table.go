@@ -27,7 +27,8 @@ type outside struct {
 // table is an opened table in an outside store.
 type table struct {
 	*operator.Outside
-	store connector.Store
+	store  connector.Store
+	vertex *vertex // that takes its writes
 	// last is the latest commit, without its changes.
 	last checkpoint.Table
 	// scratch holds the rows that a batch of edits works on.
@@ -82,8 +83,9 @@ func (e *Engine) tableOf(s *plan.Stream) *table {
 // addTable leads a stream's rows to its store. It returns the vertex for its readers, which no row passes, since
 // they ask the table itself.
 func (e *Engine) addTable(s *plan.Stream, rows *vertex) *vertex {
-	e.graph.add(&vertex{make: func(operator.Site) operator.Operator { return e.env.Tables[s] }}, rows)
-	return e.graph.add(&vertex{})
+	t := e.tableOf(s)
+	t.vertex = e.graph.add(&vertex{make: func(operator.Site) operator.Operator { return t.Outside }}, rows)
+	return t.vertex
 }
 
 func (t *table) newEdits(inputs int, site operator.Site) operator.Junction {

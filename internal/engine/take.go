@@ -244,6 +244,28 @@ func (e *Engine) sliceOf(taken slice, exit int) *operator.Batch {
 	return b
 }
 
+// rowAt finds the row that has a sequence number among a source's slices.
+func (s *source) rowAt(seq int64) (_ slice, row int32, found bool) {
+	for _, taken := range s.slices {
+		if i, found := slices.BinarySearch(taken.frame.seq[taken.from:taken.to], seq); found {
+			return taken, int32(taken.from + i), true
+		}
+	}
+	return slice{}, 0, false
+}
+
+// tracingOrigin lets a row that fails be kept the same way, whether or not it was interleaved at an exit.
+func tracingOrigin(s *source, exit int, next operator.Operator) operator.Operator {
+	before := func(seq int64) (operator.Origin, int32) {
+		taken, row, _ := s.rowAt(seq)
+		return taken.frame.exits[exit].Origin, row
+	}
+	return operatorFunc(func(b *operator.Batch) {
+		b.Origin.Before = before
+		next.Push(b)
+	})
+}
+
 // finishChunk moves a partition past its chunk, all of whose rows have been taken.
 func (e *Engine) finishChunk(p *partition) {
 	c, s := p.chunk, p.source

@@ -80,6 +80,9 @@ func (t *edited) Input(index int) Operator { return t.inputs[index] }
 // Drain implements [Junction].
 func (t *edited) Drain() { t.merge.Drain() }
 
+// Renumber implements [Junction].
+func (t *edited) Renumber(number Renumbering) { t.merge.Renumber(number) }
+
 func (in *editInput) Push(b *Batch) {
 	in.wide = Batch{Batch: vec.Batch{Cols: append(in.wide.Cols[:0], in.blanks...), Rows: b.Rows, Sel: b.Sel}, Seq: b.Seq, Marks: b.Marks.end()}
 	if number := in.blanks[len(in.blanks)-1]; number.Len() < b.Rows {

@@ -251,6 +251,16 @@ func (j *join) Drain() {
 	j.pairs.finish()
 }
 
+// Renumber implements [Junction].
+func (j *join) Renumber(number Renumbering) {
+	j.events.renumber(func(rank int, seq int64) int64 {
+		if rank < len(j.sides) {
+			return number(rank^vec.Bit(j.node.RightFirst), seq)
+		}
+		return number(rank-len(j.sides), seq)
+	})
+}
+
 // arrive has a row meet the other side, and then lists it, or takes its twin off the list.
 func (s *joinSide) arrive(row *joinRow, seq int64) {
 	other, id := s.sides[1-s.index], row.id

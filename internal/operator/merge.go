@@ -15,7 +15,9 @@ type Merge struct {
 	leaders   []int64 // the watermarks of the inputs whose marks are worked through in this round
 	hasTime   bool
 	watermark int64
-	rankShift int // leaves room between the ranks of inputs for those that are aligned
+	// turns is nil unless the rows that one event causes are each to get a number.
+	turns    *Turns
+	makeRoom func()
 
 	copies    []*mergeCopy
 	used      int // of copies
@@ -33,7 +35,6 @@ type inputMarks struct {
 	ends      []int
 	watermark int64
 	leader    int
-	alignment alignment
 }
 
 func (in *inputMarks) same(other *inputMarks) bool {
@@ -52,7 +53,7 @@ type mergeCopy struct {
 type mergeItem struct {
 	seq   int64
 	value int64 // a row's copy above its place in that; a mark's time
-	input int   // or a rank, by which those of one event go
+	input int
 }
 
 // NewMerge returns a merge of the given number of inputs.
@@ -94,12 +95,8 @@ func (m mergeInput) Push(b *Batch) {
 	}
 	held.Horizon, held.Changes = vec.Resize(held.Horizon, len(b.Sel)), held.Changes[:0]
 	items, horizons, first := m.rows.extend(len(b.Sel)), held.Horizon, int64(m.used-1)<<32
-	rank := m.index << m.rankShift
 	for i, row := range b.Sel {
-		items[i], horizons[i] = mergeItem{b.Seq[row], first + int64(i), rank}, b.horizon(row)
-	}
-	if a := &m.inputs[m.index].alignment; a.places != nil {
-		a.align(items, b.Sel, m.index)
+		items[i], horizons[i] = mergeItem{b.Seq[row], first + int64(i), m.index}, b.horizon(row)
 	}
 	if len(b.Changes) > 0 {
 		held.Changes = vec.Resize(held.Changes, len(b.Sel))
@@ -111,8 +108,13 @@ func (m mergeInput) Push(b *Batch) {
 // Drain passes on what the inputs were given.
 func (m *Merge) Drain() {
 	m.combineMarks()
-	marks := m.combined
-	for rows := m.rows.merged(); len(rows) > 0; {
+	rows, marks := m.rows.merged(), m.combined
+	if m.turns != nil {
+		if m.turns.give(rows, marks); m.turns.Added() > 0 {
+			m.makeRoom()
+		}
+	}
+	for len(rows) > 0 {
 		n := min(len(rows), m.site.BatchRows)
 		if n < len(rows) && m.changeOf(rows[n-1]) == vec.UpdateBefore {
 			n++
@@ -127,6 +129,16 @@ func (m *Merge) Drain() {
 	}
 	m.out.sendMarks(m.site, marks)
 	m.used = 0
+}
+
+// Renumber implements [Junction].
+func (m *Merge) Renumber(number Renumbering) {
+	m.rows.renumber(number)
+	for input := range m.inputs {
+		for i, seq := range m.inputs[input].Seq {
+			m.inputs[input].Seq[i] = number(input, seq)
+		}
+	}
 }
 
 // combineMarks works out the least of the inputs' watermarks after each mark. Inputs that come from one source
@@ -162,7 +174,6 @@ func (m *Merge) combineMarks() {
 		in := &m.inputs[i]
 		in.watermark, in.ends = m.leaders[in.leader], in.ends[:0]
 		in.Reset()
-		in.alignment.endRound()
 	}
 }
 
@@ -231,6 +242,13 @@ func (r *runs) addMarks(marks Marks, input int) {
 	}
 	r.items = r.items[:n]
 	r.endRun()
+}
+
+func (r *runs) renumber(number Renumbering) {
+	for i := range r.items {
+		item := &r.items[i]
+		item.seq = number(item.input, item.seq)
+	}
 }
 
 // merged empties the list, and returns its items in order. They last until more are added.

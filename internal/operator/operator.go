@@ -20,6 +20,8 @@ type Operator interface{ Push(*Batch) }
 type Junction interface {
 	Input(index int) Operator
 	Drain()
+	// Renumber changes the sequence numbers of what it holds.
+	Renumber(Renumbering)
 }
 
 // Ticker is an operator that also acts when no rows come.
@@ -92,6 +94,8 @@ type Origin struct {
 	Cols   []*vec.Vector
 	// Scanned says that they are the rows of the query's stream, and not of some operator's making.
 	Scanned bool
+	// Before, unless it is nil, finds what a row came from before a merge copied it.
+	Before func(seq int64) (_ Origin, row int32)
 }
 
 func (b *Batch) horizon(row int32) int64 {

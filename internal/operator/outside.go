@@ -56,6 +56,13 @@ func (o *Outside) Push(b *Batch) {
 	o.Wrote()
 }
 
+// Renumber changes the sequence numbers of the latest writes, back to the first that keeps its own.
+func (o *Outside) Renumber(number func(seq int64) int64) {
+	for i := len(o.pending) - 1; i >= o.sealed && number(o.pending[i].seq) != o.pending[i].seq; i-- {
+		o.pending[i].seq = number(o.pending[i].seq)
+	}
+}
+
 // Full reports whether as many writes wait for the next commit as should.
 func (o *Outside) Full() bool {
 	// Enough that the fixed cost of a checkpoint and a transaction does not show.

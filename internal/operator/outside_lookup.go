@@ -63,6 +63,11 @@ func (l *storeLookup) Input(index int) Operator {
 // Drain implements [Junction].
 func (l *storeLookup) Drain() { l.events.Drain() }
 
+// Renumber implements [Junction].
+func (l *storeLookup) Renumber(number Renumbering) {
+	l.events.Renumber(func(_ int, seq int64) int64 { return number(1-l.lookup.Side, seq) })
+}
+
 // Push takes events, in order.
 func (l *storeLookup) Push(b *Batch) {
 	if len(b.Sel) > 0 {

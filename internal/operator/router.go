@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"cmp"
-
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/vec"
 )
@@ -18,17 +16,13 @@ type router struct {
 	copied  *output
 	columns []int // of the stream, that the shared scan reads
 	out     Batch
-	places  *Places
-	picked  []int32
 }
 
 // NewRouter returns the operator that follows a routing's shared scan. Its next ones are the scans of the routes.
-// It tells places, which may be nil, of the rows that it copies.
-func NewRouter(routing *plan.Routing, routes []plan.Route, places *Places, site Site) Operator {
+func NewRouter(routing *plan.Routing, routes []plan.Route, site Site) Operator {
 	r := &router{
 		Site: site, ruleFinder: newRuleFinder(&routing.Index), routes: routes, scans: site.Next.(Fanout),
 		rows: make([][]int32, len(routing.Boxes)), copied: newOutput(routing.Shared.Schema()), columns: routing.Shared.Columns,
-		places: cmp.Or(places, &Places{}),
 	}
 	r.out.Cols = make([]*vec.Vector, len(routing.Shared.Stream.Schema))
 	r.show(&r.copied.Batch, nil)
@@ -42,7 +36,7 @@ func (r *router) Push(b *Batch) {
 			r.rows[rule] = append(r.rows[rule], row)
 		}
 	}
-	out, end, pickedBefore := &r.out, b.Marks.end(), r.places.picked
+	out, end := &r.out, b.Marks.end()
 	for i, route := range r.routes {
 		if out.Marks = end; route.Timed {
 			out.Marks = b.Marks
@@ -53,7 +47,6 @@ func (r *router) Push(b *Batch) {
 		if len(out.Sel)+len(out.Marks.Seq) > 0 {
 			r.scans[i].Push(out)
 		}
-		r.places.picked = pickedBefore
 	}
 	for rule, rows := range r.rows {
 		r.rows[rule] = rows[:0]
@@ -65,12 +58,7 @@ func (r *router) pick(b *Batch, rows []int32) {
 	const sparse = 8
 	if len(rows)*sparse < b.Rows {
 		r.copied.copyRows(b, rows)
-		if r.places.picked != nil { // b is itself the copy that another router made
-			r.picked = vec.Resize(r.picked, len(rows))
-			vec.Gather(r.picked, r.places.picked, rows)
-			rows = r.picked
-		}
-		b, rows, r.places.picked = &r.copied.Batch, r.copied.Sel, rows
+		b, rows = &r.copied.Batch, r.copied.Sel
 	}
 	r.show(b, rows)
 }

@@ -63,7 +63,7 @@ func newScan(node *plan.Scan, site Site) *scan {
 func (s *scan) Push(b *Batch) {
 	if s.out = *b; len(b.Sel) > 0 {
 		s.cols = columnsAt(s.cols[:0], b, s.node.Columns)
-		s.out.Cols, s.out.Origin, s.out.Complete = s.cols, Origin{s.node.Stream.Schema, b.Cols, true}, nil
+		s.out.Cols, s.out.Origin, s.out.Complete = s.cols, Origin{Schema: s.node.Stream.Schema, Cols: b.Cols, Scanned: true}, nil
 		for _, condition := range s.filters {
 			s.keepWhere(condition)
 		}

@@ -64,6 +64,12 @@ type Stream struct {
 	Scripted   bool
 	TakesFails bool
 	Readers    []*Query
+	// InTurns says that one event can cause several of its rows, and that what its readers make of them meets again.
+	// Each row must then get to all readers before the next gets to any.
+	InTurns bool
+	// Staggered says that each of its readers must also have a turn of its own at a row, since no fixed order of the
+	// inputs where their results meet is that of the readers.
+	Staggered bool
 	// Routing is nil unless many of the readers' scans share an index.
 	Routing *Routing
 }

@@ -99,7 +99,7 @@ func keeping(s *Stream) (*Groups, *Copy) {
 
 // unreadColumns returns none unless all of a stream's rows come from callers, and go only to queries.
 func unreadColumns(app *App, s *Stream) []int {
-	if !s.AwaitsCallers() || s.Readable || s.Updating || s.Printed || s.Watched || s.TakesFails || s.Compute != nil {
+	if !s.AwaitsCallers() || s.Readable || s.Updating || s.Printed || s.Watched || s.TakesFails || s.InTurns || s.Compute != nil {
 		return nil
 	}
 	read := make([]bool, len(s.Schema))

@@ -54,7 +54,7 @@ func findMeetings(app *App) {
 }
 
 func streamNeeds(s *Stream, scans []*Scan) []connector.Need {
-	if s.Printed || s.Watched || s.Inputs() > 1 || s.Keyed != nil {
+	if s.Printed || s.Watched || s.Inputs() > 1 || s.InTurns || s.Keyed != nil {
 		return slices.Repeat([]connector.Need{connector.NeedNow}, len(s.Schema))
 	}
 	needs := make([]connector.Need, len(s.Schema))

@@ -92,9 +92,11 @@ func likeMemory(t *testing.T, b *backend) {
 		id := strings.Replace(fmt.Sprint(random.IntN(10)), "9", "null", 1)
 		events += fmt.Sprintf(`{"seq":%d,"op":%d,"id":%s,"tag":"%c","n":%d}`+"\n", seq, random.IntN(10), id, "abA"[random.IntN(3)], random.IntN(6))
 	}
-	answer := func(options engine.Options, declare func(name, columns string) string) string {
-		sql := source("E", "seq INT, op INT, id INT, tag STRING, n BIGINT", "events") + "CREATE STREAM Out (seq INT, what STRING, n BIGINT);"
-		p := newProject(t, sql+queries+"SELECT * FROM Out;")
+	const fields = "seq INT, op INT, id INT, tag STRING, n BIGINT"
+	singly := source("E", fields, "events")
+	inBatches := source("Raw", fields, "events") + "INSERT INTO E SELECT * FROM Raw WINDOW lengthBatch(5);"
+	answer := func(options engine.Options, input string, declare func(name, columns string) string) string {
+		p := newProject(t, input+"CREATE STREAM Out (seq INT, what STRING, n BIGINT);"+queries+"SELECT * FROM Out;")
 		for _, table := range tables {
 			p.write("app.sql", declare(table[0], table[1]))
 		}
@@ -103,10 +105,10 @@ func likeMemory(t *testing.T, b *backend) {
 		must(t, err)
 		return strings.Join(slices.Sorted(strings.Lines(printed)), "")
 	}
-	want := answer(engine.Options{}, func(name, columns string) string { return "CREATE TABLE " + name + " (" + columns + ");" })
+	want := answer(engine.Options{}, singly, func(name, columns string) string { return "CREATE TABLE " + name + " (" + columns + ");" })
 	t.Log("seed", seed)
-	for i, options := range []engine.Options{{}, {ChunkBytes: 300, BatchRows: 3}, {ChunkBytes: 1, BatchRows: 1}} {
-		expect(t, answer(options, func(name, columns string) string {
+	for i, options := range []engine.Options{{}, {ChunkBytes: 300, BatchRows: 3}, {ChunkBytes: 1, BatchRows: 1}, {ChunkBytes: 900}} {
+		expect(t, answer(options, []string{singly, inBatches}[i/3], func(name, columns string) string {
 			return b.declare(name, columns, b.create(t, columns), "cache.enabled", fmt.Sprint(i == 1))
 		}), want)
 	}
