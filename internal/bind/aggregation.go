@@ -13,8 +13,10 @@ import (
 // totals for every row, so that a lookup finds them up to date.
 func (b *binder) collectAggregation(s *stream) {
 	q, written := s.create.Query, s.create.Aggregation
-	if _, joins := q.From.(*sql.Join); !readsOneStream(q) && (!joins || !hasFewClauses(q)) {
-		b.problems.Errorf(q.Span, "an aggregation may have joins, WHERE and GROUP BY, but no window, HAVING or order")
+	unfiltered := *q
+	unfiltered.Having = nil
+	if _, joins := q.From.(*sql.Join); !readsOneStream(&unfiltered) && (!joins || !hasFewClauses(&unfiltered)) {
+		b.problems.Errorf(q.Span, "an aggregation may have joins, WHERE, GROUP BY and HAVING, but no window or order")
 		s.broken = true
 		return
 	}
@@ -52,6 +54,10 @@ func (b *binder) keyAggregation(s *stream) {
 		}
 		totals = p.Input
 	}
+	having, filters := totals.(*plan.Filter)
+	if filters {
+		totals = having.Input
+	}
 	switch groups, ok := totals.(*plan.Aggregate); {
 	case !ok || groups.Retracts || groups.Window != nil || len(groups.Calls) == 0:
 		b.problems.Errorf(at, "an aggregation needs aggregates over an append-only stream, and no subquery or OVER around them")
@@ -60,14 +66,18 @@ func (b *binder) keyAggregation(s *stream) {
 	case s.Config != nil && (s.Config.StateTTL > 0 || s.Config.Table != nil && !b.options.Test):
 		b.problems.Errorf(s.Span, "state.ttl and other stores than inMemory are not supported for an aggregation")
 	default:
-		s.Keyed = &plan.Upsert{Unary: plan.Unary{Input: &plan.Scan{Stream: s.Stream, Columns: plan.Indexes(width)}}, Keys: []int{width - 2}}
+		keys := []int{width - 2}
 		for key := range groups.Keys {
-			i := slices.IndexFunc(columns, func(e *expr.Expr) bool {
+			keys = append(keys, slices.IndexFunc(columns, func(e *expr.Expr) bool {
 				return withoutIdentity(e).Op == expr.Column && withoutIdentity(e).Index == key
-			})
-			if s.Keyed.Keys = append(s.Keyed.Keys, i); i < 0 {
-				b.problems.Errorf(at, "an aggregation must select each key of its GROUP BY")
-			}
+			}))
+		}
+		if filters || slices.Contains(keys, -1) {
+			// A row can leave, or its columns do not tell which one it replaces. Bound for a table, the queries retract it.
+			s.IsTable, s.Schema = true, nil
+			b.feed(s)
+		} else {
+			s.Keyed = &plan.Upsert{Unary: plan.Unary{Input: &plan.Scan{Stream: s.Stream, Columns: plan.Indexes(width)}}, Keys: keys}
 		}
 	}
 	s.IsTable, s.Updating, s.EventTime = true, true, plan.NoColumn
