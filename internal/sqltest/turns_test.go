@@ -118,12 +118,12 @@ func TestEventsGoAllTheirWayInTurn(t *testing.T) {
 			n.drawQuery(r, id)
 		}
 		fmt.Fprintf(&n.sql, "INSERT INTO Out SELECT v FROM S%d;", networkStreams-1)
-		rows := "v\n"
+		rows := []byte("v\n")
 		for v := range rapid.IntRange(1, 6).Draw(r, "rows") {
-			rows += fmt.Sprintln(v * 200)
+			rows = fmt.Appendln(rows, v*200)
 			n.send(0, v*200)
 		}
-		c := Case{n.sql.String(), map[string]string{"in.csv": rows}}
+		c := Case{n.sql.String(), map[string]string{"in.csv": string(rows)}}
 		if got := rapid.SampledFrom(Variety).Draw(r, "settings").Outcome(t, c.Disk()); !slices.Equal(got, n.answer) {
 			r.Fatalf("%s\ngave %s\nwant %s", c.SQL, got, n.answer)
 		}
