@@ -140,7 +140,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 			continue
 		}
 		for _, part := range s.parts {
-			b.fail(s.name, part(b))
+			b.fail(s.name, errors.Join(forgetPeak(), part(b)))
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}

@@ -10,16 +10,26 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// usage is what a process cost. Linux starts a child's peak RSS at its parent's, so the benchmark streams its
-// data and holds none.
+// usage is what a process cost. Linux starts a child's peak RSS at its parent's, so a part that reports memory
+// streams its data and holds none.
 type usage struct {
 	cpu, wall time.Duration
 	rss       int64
+}
+
+// forgetPeak keeps the memory that an earlier part held out of the next one's figures.
+func forgetPeak() error {
+	const resetPeakRSS = "5"
+	runtime.GC() // what a pool refers to outlives one collection
+	debug.FreeOSMemory()
+	return os.WriteFile("/proc/self/clear_refs", []byte(resetPeakRSS), 0)
 }
 
 type process struct {

@@ -11,7 +11,7 @@ import (
 )
 
 // accountsPerGiB is how many accounts of the app "balances" make a little over 1 GiB of state, which is checked.
-const accountsPerGiB = 8_000_000
+const accountsPerGiB = 8_500_000
 
 // churn is what it costs to change a large state.
 type churn struct {
