@@ -78,8 +78,8 @@ func (o *ordering) column(items []item, it item) int {
 // orderKey binds a key. A number or a name alone is first of all a select item.
 func (s *selection) orderKey(in *scope, items []item, written sql.Expr) *expr.Expr {
 	if n, isNumber := wholeNumber(written); isNumber {
-		if n < 1 || n > int64(len(items)) {
-			s.problems.Errorf(written.Where(), "the select list has only %s", plural(len(items), "item"))
+		if own := len(items) - s.carriedKeys; n < 1 || n > int64(own) {
+			s.problems.Errorf(written.Where(), "the select list has only %s", plural(own, "item"))
 			return nil
 		}
 		return items[n-1].expr

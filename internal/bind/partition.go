@@ -1,30 +1,37 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/eventflux-go/eventflux/internal/expr"
 	"github.com/eventflux-go/eventflux/internal/plan"
 	"github.com/eventflux-go/eventflux/internal/scalar"
 	"github.com/eventflux-go/eventflux/internal/sql"
+	"github.com/eventflux-go/eventflux/vec"
 )
+
+// partitionKey is what a plan calls a column that a query carries only to keep partitions apart.
+const partitionKey = "partition key"
 
 // partition returns the PARTITION WITH that the query stands in, or nil.
 func (s *selection) partition() *sql.Partition {
 	if s.query == nil {
-		return nil
+		return s.enclosing
 	}
-	return s.query.Partition
+	return cmp.Or(s.query.Partition, s.enclosing)
 }
 
 // partitioned marks the columns that the query's PARTITION WITH keys a stream by. Each operator then adds
 // them to its own keys.
 func (s *selection) partitioned(r *relation, name sql.Ident) *relation {
-	if r == nil || s.partition() == nil {
+	if r == nil || r.isTable || s.partition() == nil {
 		return r
 	}
-	if s.ownScans++; r.isTable {
-		return r
+	if s.inExpression {
+		s.problems.Errorf(name.Span, "in PARTITION WITH, a subquery in an expression can read only tables").
+			Hintf("join '%s' instead", name.Name)
+		return nil
 	}
 	keys := s.partition().Of(name.Name)
 	if keys == nil {
@@ -100,26 +107,72 @@ func (g *grouping) groupByPartition() {
 	}
 }
 
+// carryKeys adds the key of a query's partition to its items, if what comes after them has to keep partitions apart.
+func (s *selection) carryKeys(in *scope, items []item) []item {
+	if q := s.query; q.Rate == nil && !q.Distinct && s.enclosing == nil {
+		return items
+	}
+	for _, column := range in.partitionColumns() {
+		items = append(items, item{partitionKey, s.query.Span, in.column(column)})
+		s.carriedKeys++
+	}
+	return items
+}
+
+// markKeys makes the carried columns of a result its partition key.
+func (s *selection) markKeys(r *relation) *relation {
+	if r != nil {
+		r.endInKey(s.carriedKeys)
+	}
+	return r
+}
+
+// endInKey hides a relation's last columns, and makes them its partition key.
+func (r *relation) endInKey(width int) {
+	key := r.columns[len(r.columns)-width:]
+	for i, c := range key {
+		key[i] = column{Field: vec.Field{Type: c.Type}, span: c.span, hidden: true, label: partitionKey, partition: i + 1}
+	}
+}
+
+// handOverKeys leaves the carried key to the OUTPUT clause or the query around this one, or else drops it.
+func (s *selection) handOverKeys(r *relation) *relation {
+	switch {
+	case r == nil || s.carriedKeys == 0 || s.query.Rate != nil:
+		return r
+	case s.enclosing != nil:
+		return s.markKeys(r)
+	}
+	return s.project(r, r.items(len(r.columns)-s.carriedKeys))
+}
+
+// shareKeys checks that the operands of a set operation are partitioned alike, so that their keys are just further columns.
+func (s *selection) shareKeys(set *sql.SetOperation, operands []*relation) bool {
+	for _, r := range operands {
+		s.carriedKeys = max(s.carriedKeys, len(r.partitionColumns()))
+	}
+	for i, r := range operands {
+		if len(r.partitionColumns()) != s.carriedKeys {
+			s.problems.Errorf(set.Operands[i].Span, "in PARTITION WITH, each query of a %s must read a stream with as many keys", set.Operator.Name)
+			return false
+		}
+	}
+	return s.isKeyed(operands[0])
+}
+
+// isKeyed refuses a whole query in a partition that has no key to go by. A part of one may read only tables.
+func (s *selection) isKeyed(r *relation) bool {
+	if s.query.Partition != nil && r.partitionColumns() == nil {
+		s.problems.Errorf(s.query.Span, "in PARTITION WITH, a query that reads no keyed stream is not supported")
+		return false
+	}
+	return true
+}
+
 // checkPartition refuses what would share its state among partitions.
 func (s *selection) checkPartition(r *relation) {
-	q, construct := s.query, ""
-	switch {
-	case q.Partition == nil:
-	case q.Set != nil:
-		construct = q.Set.Operator.Name
-	case s.scans != s.ownScans:
-		construct = "a subquery"
-	case r.partitionColumns() == nil:
-		construct = "a query that reads no keyed stream"
-	case q.Distinct:
-		construct = "DISTINCT"
-	case q.Sets != nil:
-		construct = "a grouping set"
-	case s.windowCalls != nil:
-		construct = "OVER"
-	}
-	if construct != "" {
-		s.problems.Errorf(q.Span, "in PARTITION WITH, %s is not supported", construct)
+	if s.isKeyed(r) && s.query.Sets != nil && r.partitionColumns() != nil {
+		s.problems.Errorf(s.query.Span, "in PARTITION WITH, a grouping set is not supported")
 	}
 }
 

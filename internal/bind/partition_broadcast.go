@@ -57,7 +57,7 @@ func (s *selection) copies(names []sql.Ident) *relation {
 	var streams []*relation
 	var keys [][]item
 	for _, name := range names {
-		r := s.partitioned(s.named(name), name)
+		r := s.partitioned(s.scan(name), name)
 		if r == nil {
 			return nil
 		}

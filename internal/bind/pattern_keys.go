@@ -9,8 +9,8 @@ import (
 	"github.com/eventflux-go/eventflux/internal/scalar"
 )
 
-// partition adds the keys of PARTITION WITH, and then those of PARTITION BY.
-func (m *stepping) partition() {
+// addKeys adds the keys of PARTITION WITH, and then those of PARTITION BY.
+func (m *stepping) addKeys() {
 	add := func(at diag.Span, keyOf func(in *scope, stream *stepStream) *expr.Expr) {
 		var keys []*expr.Expr
 		for i, stream := range m.streams {
@@ -22,11 +22,11 @@ func (m *stepping) partition() {
 	}
 	width := len(m.streams[0].rows.partitionColumns())
 	if slices.ContainsFunc(m.streams, func(s *stepStream) bool { return len(s.rows.partitionColumns()) != width }) {
-		m.problems.Errorf(m.query.Partition.Span, "the streams of a pattern need the same number of keys")
+		m.problems.Errorf(m.partition().Span, "the streams of a pattern need the same number of keys")
 		return
 	}
 	for i := range width {
-		add(m.query.Partition.Span, func(in *scope, s *stepStream) *expr.Expr {
+		add(m.partition().Span, func(in *scope, s *stepStream) *expr.Expr {
 			return in.column(s.first + s.rows.partitionColumns()[i])
 		})
 	}

@@ -16,6 +16,7 @@ type recognizing struct {
 	written *sql.Recognize
 	// time is the column of ORDER BY, or NoColumn for arrival.
 	time       int
+	ownKeys    int // the first keys, which are those of PARTITION BY
 	previouses []previous
 }
 
@@ -29,10 +30,6 @@ var skips = map[string]pattern.Skip{"PAST": pattern.PastLast, "NEXT": pattern.To
 
 func (s *selection) recognize(input *relation, written *sql.Recognize) *relation {
 	if !s.appendOnly(input, "the input of MATCH_RECOGNIZE", written.Span) {
-		return nil
-	}
-	if s.query.Partition != nil {
-		s.problems.Errorf(written.Span, "in PARTITION WITH, MATCH_RECOGNIZE is not supported").Hintf("use its own PARTITION BY")
 		return nil
 	}
 	m := &recognizing{matching: s.newMatching(input), written: written, time: plan.NoColumn}
@@ -49,7 +46,7 @@ func (s *selection) recognize(input *relation, written *sql.Recognize) *relation
 	if written.Within != nil {
 		m.node.Life, _ = m.duration(written.Within, 1)
 	}
-	items := m.partition()
+	items, carried := m.partitionBy(), m.partitionWith()
 	if m.order(); m.failed() {
 		return nil
 	}
@@ -58,7 +55,11 @@ func (s *selection) recognize(input *relation, written *sql.Recognize) *relation
 	if m.failed() {
 		return nil
 	}
-	return s.project(m.finish(), items)
+	r := s.project(m.finish(), append(items, carried...))
+	if r != nil {
+		r.endInKey(len(carried))
+	}
+	return r
 }
 
 func (m *recognizing) declared(name sql.Ident) int {
@@ -69,17 +70,34 @@ func (m *recognizing) declared(name sql.Ident) int {
 	return variable
 }
 
-// partition sets the keys, and returns them as columns of the result.
-func (m *recognizing) partition() (items []item) {
-	for i, written := range m.written.PartitionBy {
+// partitionBy adds the keys of its own clause, and returns them as columns of the result.
+func (m *recognizing) partitionBy() (items []item) {
+	for _, written := range m.written.PartitionBy {
 		if _, isName := written.(*sql.Name); !isName {
 			m.problems.Errorf(written.Where(), "the PARTITION BY of MATCH_RECOGNIZE takes only columns").Hintf("compute this in a subquery")
 		} else if key := m.scopeOf(m.events, "PARTITION BY").bind(written); key != nil {
-			m.node.Keys = append(m.node.Keys, m.columnOf(key))
-			items = append(items, item{key.Name, written.Where(), &expr.Expr{Op: expr.Column, Type: key.Type, Name: key.Name, Index: i}})
+			items = append(items, item{key.Name, written.Where(), m.addKey(key)})
 		}
 	}
+	m.ownKeys = len(m.node.Keys)
 	return items
+}
+
+// partitionWith is partitionBy for the PARTITION WITH that the query stands in.
+func (m *recognizing) partitionWith() (items []item) {
+	for _, column := range m.events.partitionColumns() {
+		items = append(items, item{partitionKey, m.written.Span, m.addKey(m.scopeOf(m.events, "").column(column))})
+	}
+	return items
+}
+
+// addKey matches the rows of each value of a key apart, and returns the column of the result that has it.
+func (m *recognizing) addKey(key *expr.Expr) *expr.Expr {
+	column := m.columnOf(key)
+	if !slices.Contains(m.node.Keys, column) {
+		m.node.Keys = append(m.node.Keys, column)
+	}
+	return &expr.Expr{Op: expr.Column, Type: key.Type, Name: key.Name, Index: slices.Index(m.node.Keys, column)}
 }
 
 func (m *recognizing) order() {
@@ -91,18 +109,16 @@ func (m *recognizing) order() {
 		}
 		return
 	}
-	if len(by) > 1 {
-		m.problems.Errorf(by[1].Expr.Where(), "a second key in the ORDER BY of MATCH_RECOGNIZE is not supported").
-			Hintf("rows of the same time go in the order of arrival")
-		return
-	}
+	ties := m.tieBreakers(by[1:])
 	if call, ok := by[0].Expr.(*sql.Call); ok && call.Func.Name == "proctime" && len(call.Args) == 0 && !by[0].Descending {
-		return
+		return // no two rows arrive at once
 	}
 	switch e := m.scopeOf(r, "ORDER BY").bind(by[0].Expr); {
 	case e == nil:
 	case e.Op == expr.Column && r.columns[e.Index].eventTime && !by[0].Descending:
-		m.time = e.Index
+		if m.time = e.Index; ties != nil {
+			m.orderTies(ties)
+		}
 		m.putInOrder(m.time)
 	case m.bounded && (m.written.Within == nil || e.Type.Kind.IsTimestamp() && !by[0].Descending):
 		if m.time = m.columnOf(e); m.written.Within != nil { // a row without a time is within nothing
@@ -110,11 +126,30 @@ func (m *recognizing) order() {
 				Unary: plan.Unary{Input: r.node}, Condition: m.operator("not", m.written.Span, m.operator("is_null", m.written.Span, e)),
 			}
 		}
-		r.sort(plan.Order{{Column: m.time, Descending: by[0].Descending, NullsFirst: by[0].NullsFirst}})
+		r.sort(slices.Insert(ties, 0, plan.SortKey{Column: m.time, Descending: by[0].Descending, NullsFirst: by[0].NullsFirst}))
 	default:
-		m.problems.Errorf(by[0].Expr.Where(), "the ORDER BY of MATCH_RECOGNIZE can only be the event time, ascending, or PROCTIME()").
+		m.problems.Errorf(by[0].Expr.Where(), "the ORDER BY of MATCH_RECOGNIZE must begin with the event time, ascending, or PROCTIME()").
 			Hintf("WATERMARK FOR makes a column the event time")
 	}
+}
+
+// tieBreakers binds the keys of ORDER BY after the first.
+func (m *recognizing) tieBreakers(written []*sql.Order) (order plan.Order) {
+	for _, by := range written {
+		if e := m.scopeOf(m.events, "ORDER BY").bind(by.Expr); e != nil && m.hasOrder(e, by.Expr) {
+			order = append(order, plan.SortKey{Column: m.columnOf(e), Descending: by.Descending, NullsFirst: by.NullsFirst})
+		}
+	}
+	return order
+}
+
+// orderTies sorts the events of each instant, as a window of its own, once the watermark has passed it.
+func (m *recognizing) orderTies(by plan.Order) {
+	m.node.BreaksTies = true
+	m.events.become(&plan.Rank{
+		Unary: plan.Unary{Input: m.events.node}, Keys: []int{m.time}, Order: by, Numbering: plan.RowNumber, Places: plan.AllPlaces,
+		Window: &plan.Windowing{Kind: plan.Given, Time: m.time, Size: 1},
+	})
 }
 
 func (m *recognizing) defineAll() {
@@ -139,7 +174,7 @@ func (m *recognizing) defineAll() {
 func (m *recognizing) measure(items []item) []item {
 	in := m.scopeOf(m.events, "")
 	addColumn := func(i int) {
-		if c := in.columns[i]; m.written.AllRows && !c.hidden && !slices.Contains(m.node.Keys, i) {
+		if c := in.columns[i]; m.written.AllRows && !c.hidden && !slices.Contains(m.node.Keys[:m.ownKeys], i) {
 			items = append(items, item{c.Name, m.written.Span, m.inResult(m.last(allVariables, in.column(i), 0))})
 		}
 	}

@@ -56,7 +56,7 @@ func (s *selection) pattern(written *sql.Pattern) *relation {
 		return nil
 	}
 	m.unite()
-	m.partition()
+	m.addKeys()
 	if m.filters(); m.failed() {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (s *selection) pattern(written *sql.Pattern) *relation {
 func (m *stepping) addStep(written *sql.Term) int {
 	stream := slices.IndexFunc(m.streams, func(s *stepStream) bool { return sameName(s.name.Name, written.Stream.Name) })
 	if stream < 0 {
-		rows := m.partitioned(m.named(written.Stream), written.Stream)
+		rows := m.named(written.Stream)
 		m.appendOnly(rows, "'"+written.Stream.Name+"'", written.Stream.Span)
 		stream, m.streams = len(m.streams), append(m.streams, &stepStream{name: written.Stream, rows: rows})
 	}

@@ -29,8 +29,8 @@ func (s *selection) rated(q *sql.Select) *relation {
 		return nil
 	}
 	o := cmp.Or(s.snapshotOrder, &ordering{places: plan.AllPlaces})
-	width := len(r.columns) - len(o.extra) - s.rateKeys
-	switch node.Keys = plan.Indexes(width + s.rateKeys)[width:]; {
+	width := len(r.columns) - len(o.extra) - s.carriedKeys
+	switch node.Keys = plan.Indexes(width + s.carriedKeys)[width:]; {
 	case node.Mode == plan.RateSnapshot:
 		if r, node.Order = s.standing(r, o, node.Keys), o.order; r == nil {
 			return nil
@@ -50,18 +50,6 @@ func (s *selection) rated(q *sql.Select) *relation {
 
 func (s *selection) takesSnapshots() bool {
 	return s.query.Rate != nil && sameName(s.query.Rate.Mode, string(plan.RateSnapshot))
-}
-
-// withRateKeys adds the key of a query's partition to its items, if a rate limit has to keep partitions apart.
-func (s *selection) withRateKeys(in *scope, items []item) []item {
-	if s.query.Rate == nil {
-		return items
-	}
-	for _, column := range in.partitionColumns() {
-		items = append(items, item{"partition", s.query.Rate.Span, in.column(column)})
-		s.rateKeys++
-	}
-	return items
 }
 
 func (b *binder) eventCount(written sql.Expr) (int64, bool) {

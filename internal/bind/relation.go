@@ -93,7 +93,7 @@ func (s *selection) relation(from sql.Relation) *relation {
 			return s.oneRow()
 		}
 	case *sql.Named:
-		return s.partitioned(s.named(from.Name), from.Name)
+		return s.named(from.Name)
 	case *sql.Subquery:
 		return s.childAt(from.Query.Span).bind(from.Query)
 	case *sql.Aliased:
@@ -151,6 +151,10 @@ func (s *selection) named(name sql.Ident) *relation {
 			return s.alias(inner.bind(named.Query), &sql.Aliased{Alias: named.Name, Columns: named.Columns})
 		}
 	}
+	return s.partitioned(s.scan(name), name)
+}
+
+func (s *selection) scan(name sql.Ident) *relation {
 	from := s.lookup(name.Name)
 	if from == nil {
 		s.unknownStream(name, nil)

@@ -25,17 +25,18 @@ type selection struct {
 	unmerged bool
 
 	with          []*sql.NamedQuery
-	correlation   *correlation // nil unless it is a subquery in an expression
+	correlation   *correlation   // nil unless it is a subquery in an expression
+	inExpression  bool           // it is such a subquery, or stands in one
+	enclosing     *sql.Partition // that of the query around it
 	query         *sql.Select
 	versioned     *sql.Versioned // the one that the join being bound takes
-	ownScans      int            // of a query in PARTITION WITH, outside its subqueries
 	spentWindow   bool           // a WINDOW clause has been built, so that only its rows are left
 	computedKeys  []computedKey
 	groupsAll     bool
 	deferred      map[*scalar.Bound]*deferred
 	subqueries    map[*sql.Nested]*expr.Expr
-	rateKeys      int                // the last items, which only its OUTPUT clause needs
-	snapshotOrder *ordering          // which that has yet to apply
+	carriedKeys   int                // the last items, which hold the key of its partition
+	snapshotOrder *ordering          // which OUTPUT SNAPSHOT has yet to apply
 	late          map[int]*expr.Expr // the items that have been put off, by place
 	windowCalls   []*windowCall
 	ceilings      []ceiling               // on its own result
@@ -44,7 +45,10 @@ type selection struct {
 
 // child returns the selection for a query within this one.
 func (s *selection) child() *selection {
-	return &selection{binder: s.binder, ttl: s.ttl, bounded: s.bounded, unmerged: s.unmerged, with: s.with}
+	return &selection{
+		binder: s.binder, ttl: s.ttl, bounded: s.bounded, unmerged: s.unmerged, with: s.with,
+		inExpression: s.inExpression, enclosing: s.partition(),
+	}
 }
 
 // item is one column of a query's result.
@@ -57,8 +61,7 @@ type item struct {
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
 	if q.Set != nil {
-		s.checkPartition(nil)
-		return s.orderResult(s.setOperation(q.Set))
+		return s.handOverKeys(s.orderResult(s.markKeys(s.setOperation(q.Set))))
 	}
 
 	known := len(s.problems.Problems)
@@ -75,7 +78,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 	in.grouping = g
 	items := in.items(q.Items)
 	g.addSubqueryKeys(items)
-	items = s.withRateKeys(in, items)
+	items = s.carryKeys(in, items)
 	o, qualify := s.ordering(in, items), s.qualification(in, items)
 	var having *expr.Expr
 	if q.Having != nil && len(s.problems.Problems) == known {
@@ -110,7 +113,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 		s.snapshotOrder = o
 		return r
 	}
-	return s.arrange(r, o)
+	return s.handOverKeys(s.arrange(r, o))
 }
 
 // where binds WHERE. It hands a join what that can use, and applies EXISTS and IN. It returns the relation

@@ -17,7 +17,7 @@ func (s *selection) setOperation(set *sql.SetOperation) *relation {
 	for _, q := range set.Operands {
 		operands = append(operands, s.child().bind(q))
 	}
-	if slices.Contains(operands, nil) || !s.widen(set, operands) {
+	if slices.Contains(operands, nil) || !s.shareKeys(set, operands) || !s.widen(set, operands) {
 		return nil
 	}
 	switch name := set.Operator.Name; {
@@ -51,7 +51,7 @@ func (s *selection) widen(set *sql.SetOperation, operands []*relation) bool {
 	for i, r := range operands {
 		if len(r.columns) != width {
 			s.problems.Errorf(set.Operands[i].Span, "this gives %s, and the first query of the %s gives %d",
-				plural(len(r.columns), "column"), written, width)
+				plural(len(r.columns)-s.carriedKeys, "column"), written, width-s.carriedKeys)
 			return false
 		}
 	}

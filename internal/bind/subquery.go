@@ -87,7 +87,7 @@ func (g *grouping) valueWithoutRows(e *expr.Expr) *expr.Expr {
 
 func (s *selection) subquery(q *sql.Select, outer *relation) (*relation, *correlation) {
 	inner := s.child()
-	inner.correlation = &correlation{outer: outer, width: -1}
+	inner.correlation, inner.inExpression = &correlation{outer: outer, width: -1}, true
 	r := inner.bind(q)
 	if r != nil && inner.correlation.width < 0 {
 		inner.correlation.width = len(r.columns)

@@ -53,6 +53,7 @@ func TestRefusals(t *testing.T) {
 		{recognize("a b+? c+ d"), "one such repeat follows another"},
 		{recognize("a+? b c*? d"), "one such repeat follows another"},
 		{recognize("a (b | c)"), "no alternatives"},
+		{strings.Replace(recognize("a b"), "BY ts", "BY ts, qty", 1), "further keys in the ORDER BY"},
 		{"SELECT b.id FROM SEQUENCE (a=Trades{3,20} -> b=Trades[qty > 0])", "one at a time"},
 		{"SELECT a.id FROM PATTERN (a=Trades -> b=Trades)", "use EVERY"},
 		{"SELECT a.id FROM PATTERN (EVERY (a=Trades -> b=Trades[qty > a.qty]))", "add WITHIN"},

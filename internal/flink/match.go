@@ -22,6 +22,9 @@ type recognizing struct {
 func variableName(v int) string { return fmt.Sprintf("v%d", v) }
 
 func (c *compiler) match(n *plan.Match) relation {
+	if n.BreaksTies {
+		c.refuse("further keys in the ORDER BY of MATCH_RECOGNIZE are not translated")
+	}
 	m := &recognizing{compiler: c, Match: n, events: c.keyed(n.Input, n.Keys), width: len(n.Input.Schema())}
 	m.flatten(n.Term)
 	m.checkRules()

@@ -19,6 +19,8 @@ type Match struct {
 	Keys []int
 	// Time is the column that orders rows, or NoColumn for the clock.
 	Time int
+	// BreaksTies says that the rows of one time come in the order of further keys, and not that of arrival.
+	BreaksTies bool
 }
 
 // Schema implements [Node].

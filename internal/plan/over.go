@@ -77,6 +77,8 @@ func (o *Over) Bound() string {
 	switch {
 	case o.Fades():
 		return "the rows of the last " + length(o.Frame.Preceding)
+	case len(o.Keys) == 0 && len(o.Calls) == 0 && o.Time != NoColumn:
+		return "the rows ahead of the watermark"
 	case len(o.Keys) == 0 && !slices.ContainsFunc(o.Calls, func(c aggregate.Call) bool { return c.Distinct }):
 		return held
 	}
