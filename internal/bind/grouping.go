@@ -35,7 +35,7 @@ func (g *grouping) isNeeded(having *expr.Expr) bool {
 }
 
 func (g *grouping) build(items []item, having *expr.Expr) *relation {
-	g.groupByPartition()
+	g.keys = append(g.keys, g.partitionKeys(g.input)...)
 	keys := g.planWindow()
 	width := len(g.input.columns) // before any deferred value adds to them
 

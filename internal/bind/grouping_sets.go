@@ -43,10 +43,10 @@ func (g *grouping) unlessLacking(key, value, alternative *expr.Expr) *expr.Expr 
 	return &expr.Expr{Op: expr.Case, Type: value.Type, Args: []*expr.Expr{lacks, alternative, value}}
 }
 
-// totals returns the keys of the sets that group by nothing.
+// totals returns the keys of the sets that group by nothing, not even a partition.
 func (g *grouping) totals(keys []*expr.Expr) (rows [][]*expr.Expr) {
 	for n, set := range g.query.Sets {
-		if len(set) > 0 {
+		if len(set) > 0 || g.input.partitionColumns() != nil {
 			continue
 		}
 		var row []*expr.Expr

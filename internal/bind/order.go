@@ -54,11 +54,11 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 		return &ordering{places: o.places}
 	case isClause:
 		for _, column := range append(slices.Clip(own.keys), own.first+plan.WindowEnd) {
-			o.emission = append(o.emission, o.column(items, item{in.column(column).Name, q.Span, in.column(column)}))
+			o.emission = append(o.emission, o.column(items, item{in.column(column).Name, q.Span, s.separator(in.relation, column)}))
 		}
 	default:
 		for _, column := range in.partitionColumns() {
-			o.partition = append(o.partition, o.column(items, item{in.column(column).Name, q.Span, in.column(column)}))
+			o.partition = append(o.partition, o.column(items, item{in.column(column).Name, q.Span, s.separator(in.relation, column)}))
 		}
 	}
 	return o

@@ -119,9 +119,7 @@ func (b *binder) resolveWindow(over *sql.Over, named []*sql.NamedWindow) *sql.Ov
 func (in *scope) overWindow(written *sql.Over) (w overWindow, ok bool) {
 	w = overWindow{span: written.Span, frame: allRowsSoFar}
 	w.keys, ok = in.bindAll(written.PartitionBy, in.bind)
-	for _, column := range in.partitionColumns() {
-		w.keys = append(w.keys, in.column(column))
-	}
+	w.keys = append(w.keys, in.selection.partitionKeys(in.relation)...)
 	for _, by := range written.OrderBy {
 		key := plan.SortKey{Column: plan.NoColumn, Descending: by.Descending, NullsFirst: by.NullsFirst}
 		if call, isCall := by.Expr.(*sql.Call); !isCall || call.Func.Name != "proctime" || len(call.Args) > 0 {

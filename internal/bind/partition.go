@@ -100,11 +100,21 @@ func (s *selection) keyPaddedRows(r *relation, j *joining) *relation {
 	return r
 }
 
-// groupByPartition keeps the groups of different partitions apart.
-func (g *grouping) groupByPartition() {
-	for _, column := range g.input.partitionColumns() {
-		g.keys = append(g.keys, g.scopeOf(g.input, "").column(column))
+func (s *selection) partitionKeys(r *relation) (keys []*expr.Expr) {
+	for _, column := range r.partitionColumns() {
+		keys = append(keys, s.separator(r, column))
 	}
+	return keys
+}
+
+// separator returns a column by which to keep rows apart. Beside grouping sets, a partition's is wrapped so as to differ
+// from any key that a set can name, and thereby leave out.
+func (s *selection) separator(r *relation, column int) *expr.Expr {
+	key := s.scopeOf(r, "").column(column)
+	if s.query.Sets == nil || r.columns[column].partition == 0 {
+		return key
+	}
+	return &expr.Expr{Op: expr.Coalesce, Type: key.Type, Args: []*expr.Expr{key}}
 }
 
 // carryKeys adds the key of a query's partition to its items, if what comes after them has to keep partitions apart.
@@ -112,8 +122,8 @@ func (s *selection) carryKeys(in *scope, items []item) []item {
 	if q := s.query; q.Rate == nil && !q.Distinct && s.enclosing == nil {
 		return items
 	}
-	for _, column := range in.partitionColumns() {
-		items = append(items, item{partitionKey, s.query.Span, in.column(column)})
+	for _, key := range s.partitionKeys(in.relation) {
+		items = append(items, item{partitionKey, s.query.Span, key})
 		s.carriedKeys++
 	}
 	return items
@@ -167,13 +177,6 @@ func (s *selection) isKeyed(r *relation) bool {
 		return false
 	}
 	return true
-}
-
-// checkPartition refuses what would share its state among partitions.
-func (s *selection) checkPartition(r *relation) {
-	if s.isKeyed(r) && s.query.Sets != nil && r.partitionColumns() != nil {
-		s.problems.Errorf(s.query.Span, "in PARTITION WITH, a grouping set is not supported")
-	}
 }
 
 // checkSpentWindow refuses what needs a window that a join or a subquery has since come after.

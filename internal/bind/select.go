@@ -85,7 +85,7 @@ func (s *selection) bind(q *sql.Select) *relation {
 		in.aliases = items
 		having = in.condition(q.Having)
 	}
-	s.checkPartition(r)
+	s.isKeyed(r)
 	s.checkSpentWindow(g, having)
 	if len(s.problems.Problems) > known {
 		return nil

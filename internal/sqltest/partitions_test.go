@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// In these queries # is the input. None names the key, so only the partition can keep keys apart.
+// In these queries # is the input. Only the partition keeps keys apart: one that names the key rolls it up.
 var (
 	// timedQueries take v and the event time ts, and give both.
 	timedQueries = []string{
@@ -22,6 +22,8 @@ var (
 		"SELECT sum(v) OVER (ORDER BY ts ROWS 2 PRECEDING) AS v, ts FROM #",
 		"SELECT lag(v) OVER (PARTITION BY v % 2 ORDER BY ts) AS v, ts FROM #",
 		"SELECT count(*) AS v, window_time AS ts FROM TUMBLE(#, ts, INTERVAL '5' SECOND) GROUP BY window_start, window_end, window_time",
+		"SELECT count(*) AS v, window_time AS ts FROM TUMBLE(#, ts, INTERVAL '5' SECOND) GROUP BY window_time, CUBE (v)",
+		"SELECT count(*) AS v, window_time AS ts FROM TUMBLE(S, ts, INTERVAL '5' SECOND) GROUP BY window_time, ROLLUP (k, v)",
 		"SELECT v, ts FROM # MATCH_RECOGNIZE (ORDER BY ts MEASURES b.v AS v, MATCH_ROWTIME() AS ts PATTERN (a b) DEFINE b AS v > PREV(v))",
 		"SELECT v, ts FROM # MATCH_RECOGNIZE (PARTITION BY v ORDER BY ts MEASURES MATCH_ROWTIME() AS ts PATTERN (a b+?) DEFINE a AS TRUE)",
 	}
@@ -34,6 +36,12 @@ var (
 		"SELECT v FROM # INTERSECT SELECT v * 2 FROM S",
 		"SELECT sum(v) AS v FROM # WINDOW length(3)",
 		"SELECT max(v) AS v FROM # WINDOW lengthBatch(2)",
+		"SELECT count(*) AS v FROM # WINDOW lengthBatch(3) GROUP BY ROLLUP (v)",
+		"SELECT count(*) + grouping(k) AS v FROM S WINDOW lengthBatch(3) GROUP BY ROLLUP (k) ORDER BY 1 DESC LIMIT 1",
+		"SELECT count(*) AS v FROM S WINDOW length(3) GROUP BY ROLLUP (k)",
+		"SELECT count(*) + grouping(k) AS v FROM S WINDOW session(2 SECONDS) GROUP BY ROLLUP (k)",
+		"SELECT count(*) AS v FROM S WINDOW time(5 SECONDS) GROUP BY ROLLUP (k)",
+		"SELECT count(*) AS v FROM (SELECT * FROM S) a WINDOW length(2) JOIN S b WINDOW length(2) ON a.v < b.v GROUP BY ROLLUP (a.k)",
 		"SELECT DISTINCT count(*) AS v FROM # WINDOW length(4) GROUP BY v",
 		"SELECT row_number() OVER (ORDER BY PROCTIME()) + v AS v FROM #",
 		"SELECT lead(v) OVER (ORDER BY PROCTIME()) AS v FROM #",
@@ -46,6 +54,8 @@ var (
 		"SELECT v FROM #",
 		"SELECT coalesce((SELECT max(n) FROM T WHERE n = v), 0) AS v FROM #",
 		"SELECT sum(n) AS v FROM (SELECT count(*) * v AS n FROM # GROUP BY v) HAVING count(*) > 0",
+		"SELECT 100 * count(*) + grouping(v) AS v FROM # GROUP BY ROLLUP (v) HAVING count(*) > 0",
+		"SELECT sum(v) + grouping(k) AS v FROM S GROUP BY ROLLUP (k) ORDER BY 1 DESC LIMIT 1",
 		"SELECT v FROM # EXCEPT SELECT v + 2 FROM S",
 		"SELECT v FROM # INTERSECT ALL SELECT v + 1 FROM S",
 		"SELECT v FROM (SELECT v FROM # UNION ALL SELECT v + 3 FROM S ORDER BY v DESC LIMIT 3)",
