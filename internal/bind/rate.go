@@ -67,7 +67,7 @@ func (b *binder) eventCount(written sql.Expr) (int64, bool) {
 func (s *selection) standing(r *relation, o *ordering, partition []int) *relation {
 	if !makeChangelog(r.node) {
 		s.problems.Errorf(s.query.Rate.Span, "OUTPUT SNAPSHOT is not supported for this query").
-			Hintf("it takes no window with a zone, ranking, or outer join of streams without windows")
+			Hintf("put what comes before it, such as a ranking, an outer join or a first aggregate, in a view, and take snapshots of that")
 		return nil
 	}
 	items := r.items(len(r.columns))
@@ -99,7 +99,7 @@ func makeChangelog(root plan.Node) bool {
 		}
 		var exprs []*expr.Expr
 		switch n := n.(type) {
-		case *plan.Scan, *plan.OpenBatch:
+		case *plan.Scan, *plan.OpenBatch, *plan.Repeat, *plan.Unnest:
 		case *plan.Filter:
 			exprs = []*expr.Expr{n.Condition}
 		case *plan.Project:
@@ -137,14 +137,14 @@ func holdsByItself(n plan.Node) bool {
 }
 
 // makesEvents reports whether a node's rows are events in their own right: matches, versions, delayed rows, or
-// those of a join that takes none back and is outside any window.
+// those of a join, a union or the like that takes none back and is outside any window.
 func makesEvents(n plan.Node) (makes bool) {
 	switch n := n.(type) {
 	case *plan.Match, *plan.NewRows:
 		makes = true
 	case *plan.Release:
 		makes = !n.Kind.IsBatch()
-	case *plan.Join:
+	case *plan.Join, *plan.Union, *plan.Over, *plan.Unnest:
 		makes = !n.Updating()
 		plan.Walk(n, func(below plan.Node) {
 			switch below := below.(type) {
