@@ -204,8 +204,8 @@ func (x *index) remove(hash uint32, id ID) {
 
 func (x *index) removeAll(hashes []uint32, ids []ID) {
 	for i := 0; i < len(ids); i++ {
-		if useAVX512 {
-			if i += eraseAVX512(x, hashes[i:], ids[i:]); i == len(ids) {
+		if useAVX2 {
+			if i += eraseAVX2(x, hashes[i:], ids[i:]); i == len(ids) {
 				return
 			}
 		}

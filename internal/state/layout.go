@@ -15,16 +15,16 @@ type layout struct {
 	strings    []column
 	heap       *stringHeap
 	start, end int // of the row's words in a record
-	// lengthLanes marks the last word of each string, in a vector that ends with the row.
+	// lengthLanes marks the last word of each string, among the [lanes] words that end with the row.
 	lengthLanes uint8
 	long        []int32
 }
 
-// lanes is the number of words in a vector.
+// lanes is the number of words in the widest row that the kernels take.
 const lanes = 8
 
 // inVectors reports whether its rows go through the kernels in assembly.
-func (l *layout) inVectors() bool { return useAVX512 && uint(l.width()-1) < lanes }
+func (l *layout) inVectors() bool { return useAVX2 && uint(l.width()-1) < lanes }
 
 type column struct {
 	Cell
@@ -207,8 +207,8 @@ func (l *layout) fill(record Record, encoded []uint64) []uint64 {
 // fillAll is fill for each selected row.
 func (l *layout) fillAll(records []Record, sel []int32, encoded []uint64) {
 	width := l.width()
-	if useAVX512 && len(encoded) > 0 {
-		fillAVX512(records, sel, encoded, width)
+	if useAVX2 && len(encoded) > 0 {
+		fillAVX2(records, sel, encoded, width)
 		return
 	}
 	for i, row := range sel {

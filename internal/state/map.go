@@ -102,7 +102,7 @@ func (m *Map) gather(ids ...ID) []uint64 {
 	m.stored = vec.Resize(m.stored, len(ids)*width)
 	for i := 0; i < len(ids); i++ {
 		if layout.inVectors() {
-			if i += gatherAVX512(m.keys, m.stored[i*width:], ids[i:]); i == len(ids) {
+			if i += gatherAVX2(m.keys, m.stored[i*width:], ids[i:]); i == len(ids) {
 				break
 			}
 		}

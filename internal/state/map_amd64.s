@@ -2,17 +2,17 @@
 
 #include "go_asm.h"
 #include "textflag.h"
-#include "avx512_amd64.h"
+#include "kernels_amd64.h"
 
-// FIRST_ID sets id to that of the first entry of a line with the hash in Z0, or to None. K7 has HASH_LANES.
+// FIRST_ID sets id to that of the first entry of a line with the hash in Y0, or to None.
 #define FIRST_ID(l, id) \
-	VMOVDQU32     (l), Z1;        \
-	VPCMPEQD      Z1, Z0, K7, K1; \
-	KSHIFTRW      $1, K1, K1;     \
-	VPCOMPRESSD.Z Z1, K1, Z1;     \
-	VMOVD         X1, id
+	FIRST_SLOT(l, HASHES);        \
+	MOVL (l)(AX*8), id;           \
+	CMPL AX, $const_slotsInLine;  \
+	SBBL AX, AX;                  \
+	ANDL AX, id
 
-TEXT ·locateAVX512(SB), NOSPLIT, $0-96
+TEXT ·locateAVX2(SB), NOSPLIT, $0-96
 	MOVQ x+0(FP), AX
 	MOVQ index_buckets(AX), R8
 	MOVQ segment_readable(R8), R8
@@ -77,25 +77,23 @@ absent:
 	LEAQ ·blankPage(SB), CX
 	JMP  located
 
-TEXT ·guessAVX512(SB), NOSPLIT, $0-128
+TEXT ·guessAVX2(SB), NOSPLIT, $0-128
 	MOVQ         t+0(FP), R8
 	MOVQ         Table_segment(R8), R9
 	MOVQ         segment_writable(R9), R9
 	MOVL         Table_width(R8), R15
-	VPBROADCASTQ R15, X7
+	TWICE(R15)
 	MOVQ         hashes_base+8(FP), SI
 	MOVQ         lines_base+32(FP), R10
 	MOVQ         block_base+56(FP), R11
 	MOVQ         ids_base+80(FP), R12
 	MOVQ         records_base+104(FP), R13
-	MOVL         $HASH_LANES, AX
-	KMOVW        AX, K7
 	XORL         BX, BX
 	JMP          more
 
 row:
 	MOVQ         (R10)(BX*8), DI
-	VPBROADCASTD (SI)(BX*4), Z0
+	VPBROADCASTD (SI)(BX*4), Y0
 	FIRST_ID(DI, DX)
 	CMPL         DX, $1
 	SBBL         AX, AX
@@ -133,35 +131,40 @@ absent:
 	LEAQ ·blankPage(SB), CX
 	JMP  found
 
-// COMPARE lists the rows whose keys differ from those of their records, in vectors of some lanes.
-#define COMPARE(loop, lanes, V) \
-	LAST_LANES(R8, lanes, K7);                \
-loop:                                         \
-	MOVL        (R11)(BX*4), AX;              \
-	CMPL        (R12)(AX*4), $1;              \
-	SBBL        DX, DX;                       \
-	LEAQ        (AX)(AX*2), AX;               \
-	MOVQ        (R13)(AX*8), AX;              \
-	LEAQ        (SI)(R8*8), SI;               \
-	VMOVDQU64.Z -(8*lanes)(SI), K7, V;        \
-	VPCMPUQ     $4, -(8*lanes)(AX)(R9*8), V, K7, K1; \
-	KMOVB       K1, AX;                       \
-	MOVL        R10, Map_missed(DI)(CX*4);    \
-	ORL         AX, DX;                       \
-	NEGL        DX;                           \
-	ADCL        $0, CX;                       \
-	INCL        R10;                          \
-	INCQ        BX;                           \
-	CMPQ        BX, R15;                      \
-	JL          loop;                         \
-	JMP         compared
+// COMPARE lists the rows whose keys differ from those of their records, by the first and the last size bytes of each.
+#define COMPARE(loop, size, MOV, A, B, C) \
+loop:                                  \
+	MOVL    (R11)(BX*4), AX;           \
+	CMPL    (R12)(AX*4), $1;           \
+	SBBL    DX, DX;                    \
+	LEAQ    (AX)(AX*2), AX;            \
+	MOVQ    (R13)(AX*8), AX;           \
+	MOV     (SI), A;                   \
+	MOV     (AX)(R14*8), C;            \
+	VPXOR   C, A, A;                   \
+	LEAQ    (SI)(R8*8), SI;            \
+	MOV     -size(SI), B;              \
+	MOV     -size(AX)(R9*8), C;        \
+	VPXOR   C, B, B;                   \
+	VPOR    B, A, A;                   \
+	MOVL    R10, Map_missed(DI)(CX*4); \
+	VPTEST  A, A;                      \
+	CMOVLNE R15, DX;                   \
+	NEGL    DX;                        \
+	ADCL    $0, CX;                    \
+	INCL    R10;                       \
+	INCQ    BX;                        \
+	CMPQ    BX, R15;                   \
+	JL      loop;                      \
+	JMP     compared
 
-TEXT ·misguessedAVX512(SB), NOSPLIT, $0-96
+TEXT ·misguessedAVX2(SB), NOSPLIT, $0-96
 	MOVQ  m+0(FP), DI
 	MOVQ  Map_keys(DI), AX
 	MOVQ  (Rows_layout+layout_end)(AX), R9
+	MOVQ  (Rows_layout+layout_start)(AX), R14
 	MOVQ  R9, R8
-	SUBQ  (Rows_layout+layout_start)(AX), R8
+	SUBQ  R14, R8
 	MOVQ  start+8(FP), R10
 	MOVQ  R10, SI
 	IMULQ R8, SI
@@ -175,60 +178,62 @@ TEXT ·misguessedAVX512(SB), NOSPLIT, $0-96
 	XORL  CX, CX
 	CMPQ  R8, $4
 	JG    wide
-	CMPQ  R8, $2
+	CMPQ  R8, $1
 	JG    middle
-	COMPARE(twoLanes, 2, X0)
+	COMPARE(oneWord, 8, VMOVQ, X0, X1, X2)
 
 middle:
-	COMPARE(fourLanes, 4, Y0)
+	COMPARE(upToFour, 16, VMOVDQU, X0, X1, X2)
 
 wide:
-	COMPARE(eightLanes, 8, Z0)
+	COMPARE(upToEight, 32, VMOVDQU, Y0, Y1, Y2)
 
 compared:
 	MOVQ CX, ret+88(FP)
 	VZEROUPPER
 	RET
 
-// DI has the map, R8 its table and R9 that one's segment. For the row at hand, BX has its place in the batch, Z2 its key,
-// CX its hash, R10 its bucket, R11 that one's page, DX its ID and R12 the end of its record.
-TEXT ·settleAVX512(SB), NOSPLIT, $8-112
-	MOVQ         m+0(FP), DI
-	MOVQ         Map_keys(DI), SI
-	MOVQ         Rows_table(SI), R8
-	MOVQ         Table_segment(R8), R9
-	MOVL         Table_width(R8), DX
-	VPBROADCASTQ DX, X7
-	MOVL         $const_lanes, AX
-	CMPL         DX, AX
-	CMOVLGT      AX, DX
-	LAST_LANES(DX, 8, K5)
-	MOVQ         (Rows_layout+layout_end)(SI), DX
-	SUBQ         (Rows_layout+layout_start)(SI), DX
-	MOVQ         DX, width-8(SP)
-	LAST_LANES(DX, 8, K6)
-	KMOVB        (Rows_layout+layout_lengthLanes)(SI), K4
-	MOVQ         Rows_encoded(SI), SI
-	MOVL         $HASH_LANES, AX
-	KMOVW        AX, K7
-	MOVQ         $const_isLong, AX
-	VPBROADCASTQ AX, Z3
-	VPXOR        X4, X4, X4
-	XORL         R15, R15
-	JMP          more
+// DI has the map, R8 its table, R9 that one's segment and R14 the width of a key. For the row at hand, BX has its place in
+// the batch, SI its key, CX its hash, R10 its bucket, R11 that one's page, DX its ID and R12 its record.
+TEXT ·settleAVX2(SB), NOSPLIT, $8-112
+	MOVQ m+0(FP), DI
+	MOVQ Map_keys(DI), SI
+	MOVQ Rows_table(SI), R8
+	MOVQ Table_segment(R8), R9
+	MOVL Table_width(R8), DX
+	TWICE(DX)
+	MOVQ (Rows_layout+layout_end)(SI), R14
+	MOVQ (Rows_layout+layout_start)(SI), AX
+	SUBQ AX, R14
+	SHLQ $3, AX
+	MOVQ AX, keyOffset-8(SP)
+	XORL R15, R15
+	JMP  more
 
 row:
-	MOVQ         missed_base+8(FP), AX
-	MOVL         (AX)(R15*4), BX
-	LEAQ         1(BX), AX
-	IMULQ        width-8(SP), AX
-	VMOVDQU64.Z  -64(SI)(AX*8), K6, Z2
-	VPCMPUQ      $5, Z3, Z2, K4, K1
-	KORTESTB     K1, K1
-	JNZ          stop
+	MOVQ    missed_base+8(FP), AX
+	MOVL    (AX)(R15*4), BX
+	MOVQ    Map_keys(DI), AX
+	MOVQ    BX, SI
+	IMULQ   R14, SI
+	SHLQ    $3, SI
+	ADDQ    Rows_encoded(AX), SI
+	MOVBLZX (Rows_layout+layout_lengthLanes)(AX), DX
+	TESTL   DX, DX
+	JZ      short
+
+length:
+	TZCNTL DX, AX
+	ADDQ   R14, AX
+	CMPB   (7-8*const_lanes)(SI)(AX*8), $LONG
+	JEQ    stop
+	BLSRL  DX, DX
+	JNZ    length
+
+short:
 	MOVQ         Map_hashes(DI), AX
 	MOVL         (AX)(BX*4), CX
-	VPBROADCASTD CX, Z0
+	VPBROADCASTD (AX)(BX*4), Y0
 	MOVL         (Map_index+index_shift)(DI), AX
 	SHRXQ        AX, CX, AX
 	MOVQ         (Map_index+index_directory)(DI), R10
@@ -241,10 +246,9 @@ row:
 search:
 	MOVQ     R11, R12
 	LINE(R13, R12)
-	VPCMPEQD (R12), Z0, K7, K1
-	KMOVW    K1, AX
-	TESTL    AX, AX
-	JNZ      candidate
+	FIRST_SLOT(R12, HASHES)
+	CMPL     AX, $const_slotsInLine
+	JB       candidate
 	CMPB     OVERFLOWS(R12), $0
 	JEQ      new
 	INCL     R13
@@ -255,19 +259,24 @@ search:
 	JMP      stop
 
 candidate:
-	TZCNTL   AX, AX
-	MOVL     -4(R12)(AX*4), DX
-	TESTL    DX, DX
-	JZ       stop // an empty slot has the hash 0
-	MOVQ     segment_writable(R9), R13
+	MOVL  (R12)(AX*8), DX
+	TESTL DX, DX
+	JZ    stop // an empty slot has the hash 0
+	MOVQ  segment_writable(R9), R13
 	RECORD(R8, R13, DX, R12, stop)
-	MOVL     Table_width(R8), AX
-	VPCMPUQ  $4, -64(R12)(AX*8), Z2, K6, K1
-	KORTESTB K1, K1
-	JNZ      stop
-	MOVQ     sel_base+32(FP), AX
-	MOVL     (AX)(BX*4), BX
-	JMP      settled
+	MOVQ  keyOffset-8(SP), R10
+	ADDQ  R12, R10
+	MOVQ  R14, AX
+
+word:
+	MOVQ -8(SI)(AX*8), R13
+	CMPQ R13, -8(R10)(AX*8)
+	JNE  stop
+	DECQ AX
+	JNZ  word
+	MOVQ sel_base+32(FP), AX
+	MOVL (AX)(BX*4), BX
+	JMP  settled
 
 	// Nothing changes until it is certain that the bucket need not split, and that there is a record.
 new:
@@ -310,20 +319,13 @@ unused:
 taken:
 	INCQ (segment_numbers+8*const_tableLen)(R9)
 	INCQ (R10)
-	MOVL Table_width(R8), AX
-	LEAQ -64(R12)(AX*8), R10
-	MOVQ R12, AX
-	JMP  cleared
-
-clear:
-	VMOVDQU64 Z4, (AX)
-	ADDQ      $64, AX
-
-cleared:
-	CMPQ      AX, R10
-	JB        clear
-	VMOVDQU64 Z2, K5, (R10)
-	MOVL      CX, R13
+	MOVL Table_width(R8), R10
+	LEAQ ·blankPage(SB), R13
+	COPY(R13, R12, R10, clear, cleared)
+	MOVQ keyOffset-8(SP), R10
+	ADDQ R12, R10
+	COPY(SI, R10, R14, fill, filled)
+	MOVL CX, R13
 
 place:
 	MOVQ  R11, R10
@@ -373,7 +375,7 @@ stop:
 DATA  tagBits<>+0(SB)/8, $(0x80*const_eachSlot)
 GLOBL tagBits<>(SB), RODATA|NOPTR, $8
 
-TEXT ·eraseAVX512(SB), NOSPLIT, $0-64
+TEXT ·eraseAVX2(SB), NOSPLIT, $0-64
 	MOVQ  x+0(FP), AX
 	MOVQ  index_buckets(AX), R8
 	MOVQ  segment_writable(R8), R8
@@ -383,8 +385,6 @@ TEXT ·eraseAVX512(SB), NOSPLIT, $0-64
 	MOVQ  segment_writable(R11), R11
 	MOVQ  hashes_base+8(FP), SI
 	MOVQ  ids_base+32(FP), DI
-	MOVL  $0x1555, AX // the lanes with IDs
-	KMOVW AX, K7
 	XORL  BX, BX
 	JMP   more
 
@@ -396,17 +396,15 @@ row:
 	MOVL         R12, AX
 	SHRL         $10, AX
 	PAGE(R11, AX, R13, stop)
-	VPBROADCASTD (DI)(BX*4), Z0
-	MOVQ         CX, R15
-	LINE(DX, R15)
-	VPCMPEQD     (R15), Z0, K7, K1
-	KMOVW        K1, AX
-	TZCNTL       AX, AX
-	JCS          displaced
+	VPBROADCASTD (DI)(BX*4), Y0
 
-erase:
-	MOVQ $0, (R15)(AX*4)
-	SHRL $1, AX
+search:
+	MOVQ CX, R15
+	LINE(DX, R15)
+	FIRST_SLOT(R15, IDS)
+	CMPL AX, $const_slotsInLine
+	JEQ  displaced
+	MOVQ $0, (R15)(AX*8)
 	MOVB $0, CONTROL(R15)(AX*1)
 	ANDL $(const_pageWords-1), R12
 	DECQ (R13)(R12*8)
@@ -422,13 +420,7 @@ stop:
 	RET
 
 displaced:
-	CMPB     OVERFLOWS(R15), $0xFF
-	SBBB     $0, OVERFLOWS(R15)
-	INCL     DX
-	MOVQ     CX, R15
-	LINE(DX, R15)
-	VPCMPEQD (R15), Z0, K7, K1
-	KMOVW    K1, AX
-	TZCNTL   AX, AX
-	JCS      displaced
-	JMP      erase
+	CMPB OVERFLOWS(R15), $0xFF
+	SBBB $0, OVERFLOWS(R15)
+	INCL DX
+	JMP  search

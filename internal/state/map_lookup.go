@@ -33,7 +33,7 @@ func (m *Map) upsertEncoded(cols []*vec.Vector, sel []int32, ids []ID, records [
 func (m *Map) locate(encoded []uint64, start, end int) {
 	hashes, seed, width := m.hashes[start:end], uint64(*m.seed), m.keys.layout.width()
 	if m.keys.layout.inVectors() {
-		locateAVX512(&m.index, hashes, m.lines[start:], seed, encoded[start*width:], width)
+		locateAVX2(&m.index, hashes, m.lines[start:], seed, encoded[start*width:], width)
 		return
 	}
 	hashRows(hashes, seed, encoded[start*width:], width)
@@ -44,7 +44,7 @@ func (m *Map) locate(encoded []uint64, start, end int) {
 func (m *Map) guess(start int, block []int32, ids []ID, records []Record) {
 	table, hashes, lines := m.keys.table, m.hashes[start:][:len(block)], m.lines[start:][:len(block)]
 	if m.keys.layout.inVectors() {
-		guessAVX512(table, hashes, lines, block, ids, records)
+		guessAVX2(table, hashes, lines, block, ids, records)
 		return
 	}
 	pages, placeBits, placeMask, width := table.segment, table.placeBits&31, table.placeMask, table.width
@@ -66,7 +66,7 @@ func (m *Map) guess(start int, block []int32, ids []ID, records []Record) {
 // misguessed returns the places in the batch of a block's new keys, displaced ones, and long strings.
 func (m *Map) misguessed(start int, block []int32, ids []ID, records []Record) []int32 {
 	if m.keys.layout.inVectors() {
-		return m.missed[:misguessedAVX512(m, start, block, ids, records)]
+		return m.missed[:misguessedAVX2(m, start, block, ids, records)]
 	}
 	first, width, missed, n := m.keys.layout.start, m.keys.layout.width(), &m.missed, 0
 	encoded := m.keys.encoded[start*width:]
@@ -101,7 +101,7 @@ func (m *Map) settle(missed []int32, cols []*vec.Vector, sel []int32, ids []ID, 
 	}
 	for ; len(missed) > 0; missed = missed[1:] {
 		if layout.inVectors() {
-			if missed = missed[settleAVX512(m, missed, sel, ids, records):]; len(missed) == 0 {
+			if missed = missed[settleAVX2(m, missed, sel, ids, records):]; len(missed) == 0 {
 				return
 			}
 		}

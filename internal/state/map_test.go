@@ -38,8 +38,7 @@ func randomKeys(dice *rand.Rand, fields vec.Schema, distinct, longest int) (cols
 
 // Keys of every width are added and removed in bulk, by assembly and by Go in turns.
 func TestMapAgainstAGoMap(t *testing.T) {
-	hasAVX512 := useAVX512
-	defer func() { useAVX512 = hasAVX512 }()
+	useAssembly := assemblySwitch(t)
 	for seed := range uint64(40) {
 		dice, fields := rand.New(rand.NewPCG(seed, 1)), vec.Schema{}
 		for range 1 + dice.IntN(4) {
@@ -49,7 +48,7 @@ func TestMapAgainstAGoMap(t *testing.T) {
 		store := open(t, vfs.NewMem(), nil, int64(dice.IntN(200))*PageSize)
 		m, model := NewMap(store.Scope(""), fields, spare), map[int]ID{}
 		for range 20 {
-			useAVX512 = hasAVX512 && dice.IntN(4) > 0
+			useAssembly(dice.IntN(4) > 0)
 			cols, numbers := randomKeys(dice, fields, distinct, longest)
 			ids, records, fresh := make([]ID, len(numbers)), make([]Record, len(numbers)), []int32{}
 			added := m.Upsert(cols, vec.All(len(numbers)), ids, records)

@@ -10,13 +10,12 @@ import (
 
 func TestMultisetsAgreeWithASortedList(t *testing.T) {
 	dice, sets := rand.New(rand.NewPCG(7, 0)), NewMultisets(open(t, vfs.NewMem(), nil, 1<<30).Scope(""))
-	hasAVX512 := useAVX512
-	defer func() { useAVX512 = hasAVX512 }()
+	useAssembly := assemblySwitch(t)
 	for _, keys := range []uint64{2, 20, 500, 1 << 40} {
 		var root uint64
 		var model []uint64
 		for step := range 30_000 {
-			useAVX512 = hasAVX512 && step%2 == 0
+			useAssembly(step%2 == 0)
 			if grows := step/6000%2 == 0; len(model) == 0 || dice.IntN(10) < 1 != grows {
 				key := dice.Uint64N(keys)
 				at, _ := slices.BinarySearch(model, key)

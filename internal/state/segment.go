@@ -13,7 +13,7 @@ const pageWords = PageSize / 8
 
 type page [pageWords]uint64
 
-// blankPage stands in for one that assembly finds absent. Nothing writes to it.
+// blankPage stands in for one that assembly finds absent, and is its source of zeros. Nothing writes to it.
 var blankPage page //nolint:unused // Only assembly refers to it.
 
 func (p *page) bytes() []byte { return (*[PageSize]byte)(unsafe.Pointer(p))[:] }

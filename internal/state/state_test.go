@@ -93,18 +93,25 @@ func (c counter) step(t *testing.T, dice *rand.Rand) {
 	}
 }
 
+// assemblySwitch turns on or off whichever kernels the processor has, until the test ends.
+func assemblySwitch(t *testing.T) func(on bool) {
+	hasAVX2, hasAVX512 := useAVX2, useAVX512
+	set := func(on bool) { useAVX2, useAVX512 = on && hasAVX2, on && hasAVX512 }
+	t.Cleanup(func() { set(true) })
+	return set
+}
+
 // A snapshot holds the store as it was when frozen, whatever is changed or spilled while it is saved and
 // for as long as it is the latest.
 func TestMapThroughSpillsAndRestarts(t *testing.T) {
-	hasAVX512 := useAVX512
-	defer func() { useAVX512 = hasAVX512 }()
+	useAssembly := assemblySwitch(t)
 	for seed, memory := range []int64{1 << 30, 40 * PageSize, 0} {
 		dice, disk := rand.New(rand.NewPCG(uint64(seed), 0)), vfs.NewMem()
 		store := open(t, disk, nil, memory)
 		c := counter{NewMap(store.Scope("counts"), testKey, 1), map[key]uint64{}}
 		steps := func() {
 			for range dice.IntN(4) {
-				useAVX512 = hasAVX512 && dice.IntN(4) > 0 // either must take up what the other left
+				useAssembly(dice.IntN(4) > 0) // either must take up what the other left
 				c.step(t, dice)
 				store.Trim()
 			}

@@ -95,8 +95,8 @@ func (t *Table) findAll(dst []Record, ids []ID, pages []*page, fault func(*segme
 	dst = vec.Resize(dst, len(ids))
 	var wanted fetchList
 	for i := 0; i < len(ids); i++ {
-		if useAVX512 {
-			if i += findAVX512(t, pages, dst[i:], ids[i:]); i == len(ids) {
+		if useAVX2 {
+			if i += findAVX2(t, pages, dst[i:], ids[i:]); i == len(ids) {
 				break
 			}
 		}
@@ -165,8 +165,8 @@ func (t *Table) addAll(sel []int32, ids []ID, records []Record) {
 // reuse clears some free records, and gives them to the first selected rows.
 func (t *Table) reuse(free []uint64, sel []int32, ids []ID, records []Record) {
 	for i := 0; i < len(free); i++ {
-		if useAVX512 {
-			if i += reuseAVX512(t, free[i:], sel[i:], ids, records); i == len(free) {
+		if useAVX2 {
+			if i += reuseAVX2(t, free[i:], sel[i:], ids, records); i == len(free) {
 				return
 			}
 		}

@@ -2,15 +2,15 @@
 
 #include "go_asm.h"
 #include "textflag.h"
-#include "avx512_amd64.h"
+#include "kernels_amd64.h"
 
-TEXT ·findAVX512(SB), NOSPLIT, $0-88
+TEXT ·findAVX2(SB), NOSPLIT, $0-88
 	MOVQ         t+0(FP), R8
 	MOVQ         pages_base+8(FP), R9
 	MOVQ         dst_base+32(FP), DI
 	MOVQ         ids_base+56(FP), SI
 	MOVL         Table_width(R8), R10
-	VPBROADCASTQ R10, X7
+	TWICE(R10)
 	XORL         BX, BX
 	JMP          more
 
@@ -33,7 +33,7 @@ stop:
 	MOVQ BX, done+80(FP)
 	RET
 
-TEXT ·reuseAVX512(SB), NOSPLIT, $0-112
+TEXT ·reuseAVX2(SB), NOSPLIT, $0-112
 	MOVQ         t+0(FP), R8
 	MOVQ         Table_segment(R8), R9
 	MOVQ         segment_writable(R9), R9
@@ -42,12 +42,8 @@ TEXT ·reuseAVX512(SB), NOSPLIT, $0-112
 	MOVQ         ids_base+56(FP), R12
 	MOVQ         records_base+80(FP), R13
 	MOVL         Table_width(R8), R10
-	VPBROADCASTQ R10, X7
-	MOVL         $const_lanes, DX
-	CMPL         R10, DX
-	CMOVLLT      R10, DX
-	LAST_LANES(DX, 8, K7)
-	VPXOR        X0, X0, X0
+	TWICE(R10)
+	LEAQ         ·blankPage(SB), DI
 	XORL         BX, BX
 	JMP          more
 
@@ -56,18 +52,8 @@ row:
 	RECORD(R8, R9, DX, CX, stop)
 	MOVL (R11)(BX*4), AX
 	FOUND(R12, R13, AX, DX, CX)
-	LEAQ -64(CX)(R10*8), DI
-	JMP  cleared
-
-clear:
-	VMOVDQU64 Z0, (CX)
-	ADDQ      $64, CX
-
-cleared:
-	CMPQ      CX, DI
-	JB        clear
-	VMOVDQU64 Z0, K7, (DI)
-	INCQ      BX
+	COPY(DI, CX, R10, clear, cleared)
+	INCQ BX
 
 more:
 	CMPQ BX, free_len+16(FP)
