@@ -30,6 +30,15 @@ func fractionsAVX2(out []fraction, in []string, sel []int32, mark byte) bool
 //go:noescape
 func findAVX2(out []int32, in []string, sel []int32, s *ByteSet) int
 
+// These do [Printer.Spell] for integers that [shortInt] takes, and for timestamps within p's minute. They return how many
+// rows they have done, in whole groups of four.
+
+//go:noescape
+func spellIntsAVX2(job *spelling) int
+
+//go:noescape
+func spellTimestampsAVX2(job *spelling, p *Printer) int
+
 // keepWideAVX2 copies whole blocks, but for those of ASCII that follow an ASCII byte, and returns the size
 // of the copy. That is UTF-8, or the start of it, exactly if the original is.
 //

@@ -2,7 +2,7 @@ package text
 
 import "github.com/eventflux-go/eventflux/vec"
 
-// spellWidth is the number of values that the assembly spells at once.
+// spellWidth is the most values that the assembly spells at once.
 const spellWidth = 8
 
 // Spell sets texts[i] to the text of row rows[i] of v, which is not NULL. It keeps them at the end of buffer, and
@@ -11,14 +11,19 @@ func (p *Printer) Spell(texts []string, buffer []byte, v *vec.Vector, rows []int
 	texts = vec.Resize(texts, len(rows)+spellWidth)
 	for i := 0; i < len(rows); {
 		retry := len(rows)
-		if kind := p.typ.Kind; useAVX512 && len(rows)-i > 1 && (kind.IsInteger() || kind.IsTimestamp()) {
+		if kind := p.typ.Kind; useAVX2 && len(rows)-i > 1 && (kind.IsInteger() || kind.IsTimestamp()) {
 			had, slot := len(buffer), 16+16*vec.Bit(kind.IsTimestamp())
 			buffer = vec.Resize(buffer, had+slot*(len(rows)-i+spellWidth))
 			job, n := spelling{&texts[i], &buffer[had], &v.Ints[0], rows[i:]}, 0
-			if kind.IsInteger() {
+			switch {
+			case useAVX512 && kind.IsInteger():
 				n = spellIntsAVX512(&job)
-			} else {
+			case useAVX512:
 				n = spellTimestampsAVX512(&job, p)
+			case kind.IsInteger():
+				n = spellIntsAVX2(&job)
+			default:
+				n = spellTimestampsAVX2(&job, p)
 			}
 			i, buffer = i+n, buffer[:had+slot*n]
 			retry = min(i+1+15*vec.Bit(n < spellWidth), len(rows))

@@ -10,12 +10,14 @@ import (
 )
 
 func TestSpellAgreesWithAppend(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
+	r, hasAVX512 := rand.New(rand.NewPCG(1, 2)), useAVX512
+	defer func() { useAVX512 = hasAVX512 }()
 	for _, kind := range []vec.Kind{vec.BigInt, vec.Timestamp, vec.TimestampTZ} {
 		p, twin := NewPrinter(kind.Type(), ISO), NewPrinter(kind.Type(), ISO)
 		var texts []string
 		var buffer []byte
-		for range 2000 {
+		for round := range 4000 {
+			useAVX512 = hasAVX512 && round%2 == 0
 			v, longest, start := vec.New(kind.Type(), 1+r.IntN(60)), 1+r.IntN(19), r.Int64N(4e15)-1e15
 			for row := range v.Ints {
 				n := int64(pow10[r.IntN(longest)])

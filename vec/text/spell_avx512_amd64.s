@@ -2,6 +2,7 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "spell_amd64.h"
 
 DATA spelling<>+0(SB)/8, $0x0706050403020100  // ascending
 DATA spelling<>+8(SB)/8, $0x0b030a0209010800  // the first halves of two vectors, interleaved
@@ -29,12 +30,7 @@ GLOBL spelling<>(SB), RODATA|NOPTR, $32
 	VPBROADCASTQ R8, Z0;                  \
 	VPADDQ       Z0, Z15, Z15;            \
 	WORDS(8<<slotBits, Z16);              \
-	WORDS(109951163, Z17);                \
-	WORDS(10000, Z18);                    \
-	WORDS(0x147b147b147b147b, Z19);       \
-	WORDS(0x0064006400640064, Z20);       \
-	WORDS(0x199a199a199a199a, Z21);       \
-	WORDS(0x000a000a000a000a, Z22);       \
+	DIVISORS(Z17, Z18, Z19, Z20, Z21, Z22); \
 	WORDS(0x3030303030303030, Z23)
 
 // LOAD sets Z0 to the next values, and K7 to those that exist. It gathers them only if they are not neighbours.
@@ -61,25 +57,7 @@ gather:                                   \
 	VPGATHERDQ   (SI)(Y1*8), K1, Z0;      \
 loaded:
 
-// UNPACK is unpack for each word of Z. It halves the digits three times, with multiplications that divide.
-#define UNPACK(Z) \
-	VPMULUDQ Z17, Z, Z10;   \
-	VPSRLQ   $40, Z10, Z10; \
-	VPMULUDQ Z18, Z10, Z11; \
-	VPSUBQ   Z11, Z, Z;     \
-	VPSLLQ   $32, Z, Z;     \
-	VPORQ    Z10, Z, Z;     \
-	VPMULHUW Z19, Z, Z10;   \
-	VPSRLW   $3, Z10, Z10;  \
-	VPMULLW  Z20, Z10, Z11; \
-	VPSUBW   Z11, Z, Z;     \
-	VPSLLD   $16, Z, Z;     \
-	VPORQ    Z10, Z, Z;     \
-	VPMULHUW Z21, Z, Z10;   \
-	VPMULLW  Z22, Z10, Z11; \
-	VPSUBW   Z11, Z, Z;     \
-	VPSLLW   $8, Z, Z;      \
-	VPORQ    Z10, Z, Z
+#define UNPACK(Z) UNPACK_WITH(Z, Z10, Z11, VPORQ, Z17, Z18, Z19, Z20, Z21, Z22)
 
 #define INTERLEAVE(even, odd, to) \
 	VMOVDQA64 even, Z10;      \
