@@ -29,8 +29,7 @@ func (s *selection) ordering(in *scope, items []item) *ordering {
 	for _, written := range q.OrderBy {
 		if e := s.orderKey(in, items, written.Expr); e != nil && s.hasOrder(e, written.Expr) {
 			column := o.column(items, item{e.String(), written.Expr.Where(), e})
-			key := plan.SortKey{Column: column, Descending: written.Descending, NullsFirst: written.NullsFirst}
-			o.order = append(o.order, key)
+			o.order = append(o.order, sortKey(column, written))
 		}
 	}
 	if q.Distinct && o.extra != nil {
@@ -73,6 +72,10 @@ func (o *ordering) column(items []item, it item) int {
 	}
 	o.extra = append(o.extra, it)
 	return len(all)
+}
+
+func sortKey(column int, written *sql.Order) plan.SortKey {
+	return plan.SortKey{Column: column, Descending: written.Descending, NullsFirst: written.NullsFirst}
 }
 
 // orderKey binds a key. A number or a name alone is first of all a select item.

@@ -121,7 +121,7 @@ func (in *scope) overWindow(written *sql.Over) (w overWindow, ok bool) {
 	w.keys, ok = in.bindAll(written.PartitionBy, in.bind)
 	w.keys = append(w.keys, in.selection.partitionKeys(in.relation)...)
 	for _, by := range written.OrderBy {
-		key := plan.SortKey{Column: plan.NoColumn, Descending: by.Descending, NullsFirst: by.NullsFirst}
+		key := sortKey(plan.NoColumn, by)
 		if call, isCall := by.Expr.(*sql.Call); !isCall || call.Func.Name != "proctime" || len(call.Args) > 0 {
 			e := in.bind(by.Expr)
 			if ok = ok && e != nil && in.hasOrder(e, by.Expr); ok && (!e.ReadsClock() || len(withoutIdentity(e).Args) > 0) {

@@ -129,20 +129,16 @@ func (s *selection) carryKeys(in *scope, items []item) []item {
 	return items
 }
 
-// markKeys makes the carried columns of a result its partition key.
-func (s *selection) markKeys(r *relation) *relation {
-	if r != nil {
-		r.endInKey(s.carriedKeys)
-	}
-	return r
-}
-
 // endInKey hides a relation's last columns, and makes them its partition key.
-func (r *relation) endInKey(width int) {
+func endInKey(r *relation, width int) *relation {
+	if r == nil {
+		return nil
+	}
 	key := r.columns[len(r.columns)-width:]
 	for i, c := range key {
 		key[i] = column{Field: vec.Field{Type: c.Type}, span: c.span, hidden: true, label: partitionKey, partition: i + 1}
 	}
+	return r
 }
 
 // handOverKeys leaves the carried key to the OUTPUT clause or the query around this one, or else drops it.
@@ -151,7 +147,7 @@ func (s *selection) handOverKeys(r *relation) *relation {
 	case r == nil || s.carriedKeys == 0 || s.query.Rate != nil:
 		return r
 	case s.enclosing != nil:
-		return s.markKeys(r)
+		return endInKey(r, s.carriedKeys)
 	}
 	return s.project(r, r.items(len(r.columns)-s.carriedKeys))
 }

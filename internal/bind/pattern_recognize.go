@@ -55,11 +55,7 @@ func (s *selection) recognize(input *relation, written *sql.Recognize) *relation
 	if m.failed() {
 		return nil
 	}
-	r := s.project(m.finish(), append(items, carried...))
-	if r != nil {
-		r.endInKey(len(carried))
-	}
-	return r
+	return endInKey(s.project(m.finish(), append(items, carried...)), len(carried))
 }
 
 func (m *recognizing) declared(name sql.Ident) int {
@@ -126,7 +122,7 @@ func (m *recognizing) order() {
 				Unary: plan.Unary{Input: r.node}, Condition: m.operator("not", m.written.Span, m.operator("is_null", m.written.Span, e)),
 			}
 		}
-		r.sort(slices.Insert(ties, 0, plan.SortKey{Column: m.time, Descending: by[0].Descending, NullsFirst: by[0].NullsFirst}))
+		r.sort(slices.Insert(ties, 0, sortKey(m.time, by[0])))
 	default:
 		m.problems.Errorf(by[0].Expr.Where(), "the ORDER BY of MATCH_RECOGNIZE must begin with the event time, ascending, or PROCTIME()").
 			Hintf("WATERMARK FOR makes a column the event time")
@@ -137,7 +133,7 @@ func (m *recognizing) order() {
 func (m *recognizing) tieBreakers(written []*sql.Order) (order plan.Order) {
 	for _, by := range written {
 		if e := m.scopeOf(m.events, "ORDER BY").bind(by.Expr); e != nil && m.hasOrder(e, by.Expr) {
-			order = append(order, plan.SortKey{Column: m.columnOf(e), Descending: by.Descending, NullsFirst: by.NullsFirst})
+			order = append(order, sortKey(m.columnOf(e), by))
 		}
 	}
 	return order

@@ -61,7 +61,8 @@ type item struct {
 func (s *selection) bind(q *sql.Select) *relation {
 	s.query, s.with = q, slices.Concat(s.with, q.With)
 	if q.Set != nil {
-		return s.handOverKeys(s.orderResult(s.markKeys(s.setOperation(q.Set))))
+		r := s.setOperation(q.Set) // which sets carriedKeys
+		return s.handOverKeys(s.orderResult(endInKey(r, s.carriedKeys)))
 	}
 
 	known := len(s.problems.Problems)

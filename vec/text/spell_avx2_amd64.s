@@ -13,23 +13,18 @@
 	DATA  name<>+24(SB)/8, $(word); \
 	GLOBL name<>(SB), RODATA|NOPTR, $32
 
-CONSTANT(seconds, 0xffff00)
-CONSTANT(firstWord, 0x303030302e30303a) // ":00.0000"
-CONSTANT(lastWord, 0x5a3030)            // "00Z"
-CONSTANT(noFraction, (0x2e^0x5a)<<24)   // makes a Z of the point
-CONSTANT(noMicros, (0x30^0x5a)<<56)     // and of the fourth place
+CONSTANT(seconds, SECONDS)
+CONSTANT(firstWord, FIRST_WORD)
+CONSTANT(lastWord, LAST_WORD)
+CONSTANT(noFraction, NO_FRACTION)
+CONSTANT(noMicros, NO_MICROS)
 
-// BEGIN sets DI to the texts, R8 to the room, SI to the values, R9 to the rows, CX to the start of their last group and BX
-// to the first. Y9 has the address of each slot, and Y8 how far those move.
+// BEGIN does JOB, and sets CX to the start of the last group of rows and BX to the first.
+// Y9 has the address of each slot, and Y8 how far those move.
 #define BEGIN(slotBits) \
 	DIVISORS(Y10, Y11, Y12, Y13, Y14, Y15); \
 	WORDS(4<<slotBits, Y8);                 \
-	MOVQ         job+0(FP), AX;             \
-	MOVQ         spelling_texts(AX), DI;    \
-	MOVQ         spelling_room(AX), R8;     \
-	MOVQ         spelling_values(AX), SI;   \
-	MOVQ         spelling_rows(AX), R9;     \
-	MOVQ         spelling_rows+8(AX), CX;   \
+	JOB;                                    \
 	VPBROADCASTQ spelling_room(AX), Y0;     \
 	MOVL         $0x03020100, AX;           \
 	VMOVD        AX, X9;                    \

@@ -12,15 +12,9 @@ GLOBL spelling<>(SB), RODATA|NOPTR, $32
 
 #define WORDS(word, Z) MOVQ $(word), AX; VPBROADCASTQ AX, Z
 
-// BEGIN sets DI to the texts, R8 to the room, SI to the values, R9 to the rows, CX to their number and BX to the
-// first. Z15 has the address of each slot.
+// BEGIN does JOB, and sets BX to the first row. Z15 has the address of each slot.
 #define BEGIN(slotBits) \
-	MOVQ         job+0(FP), AX;           \
-	MOVQ         spelling_texts(AX), DI;  \
-	MOVQ         spelling_room(AX), R8;   \
-	MOVQ         spelling_values(AX), SI; \
-	MOVQ         spelling_rows(AX), R9;   \
-	MOVQ         spelling_rows+8(AX), CX; \
+	JOB;                                  \
 	XORL         BX, BX;                  \
 	VPMOVZXBD    spelling<>(SB), Y12;     \
 	VPMOVZXBQ    spelling<>+8(SB), Z13;   \
@@ -178,11 +172,11 @@ TEXT ·spellTimestampsAVX512(SB), NOSPLIT, $0-24
 	ADDQ            $19, AX
 	VPBROADCASTQ    AX, Z26                 // the size without a fraction
 	WORDS(60000000, Z27)
-	WORDS(0x0000000000ffff00, Z28)
-	WORDS(0x303030302e30303a, Z29)          // ":00.0000"
-	WORDS(0x5a3030, Z30)                    // "00Z"
-	WORDS((0x2e^0x5a)<<24, Z31)             // makes a Z of the point
-	WORDS((0x30^0x5a)<<56, Z23)             // and of the fourth place
+	WORDS(SECONDS, Z28)
+	WORDS(FIRST_WORD, Z29)
+	WORDS(LAST_WORD, Z30)
+	WORDS(NO_FRACTION, Z31)
+	WORDS(NO_MICROS, Z23)
 	WORDS(2, Z5)
 	WORDS(3, Z6)
 	WORDS(4, Z7)
